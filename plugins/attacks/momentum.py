@@ -1,0 +1,30 @@
+"""The cascade's step rule."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from .descent import Lanes
+
+
+@dataclass(frozen=True)
+class CosineSteps:
+    """Steps along a running mean of the gradient, whose size falls from `size` times eps along a cosine."""
+
+    steps: int
+    size: float = 1.0
+    inertia: float = 0.5
+
+    def __call__(self, lanes: Lanes, step: int, loss: Tensor, gradient: Tensor) -> Tensor:
+        threat = lanes.threat
+        if threat.norm == "l2":
+            # A pixel that cannot move any further must not use up the step's length.
+            gradient = gradient * torch.where(gradient > 0, lanes.points > 0, lanes.points < 1)
+        heading = gradient / gradient.abs().mean((1, 2, 3), keepdim=True).clamp_min(1e-30)
+        if step:
+            heading.add_(lanes.memory["heading"], alpha=self.inertia)
+        lanes.memory["heading"] = heading
+        size = self.size * threat.eps * (1 + math.cos(math.pi * step / self.steps)) / 2
+        return lanes.project(lanes.points.sub(threat.steepest(heading), alpha=size))

@@ -1,0 +1,39 @@
+"""MNIST and Fashion-MNIST, from IDX files."""
+
+import gzip
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+import robustbench_lite as rbl
+
+from .locate import locate
+
+SHIPPED = Path(__file__).parent / "mnist"
+
+
+def mnist(split: str, *, path: Path = SHIPPED) -> rbl.Examples:
+    return _read_split(path, "MNIST", split)
+
+
+def fashion_mnist(split: str, *, path: Path) -> rbl.Examples:
+    return _read_split(path, "FashionMNIST", split)
+
+
+def read_idx(file: Path) -> NDArray[np.uint8]:
+    try:
+        content = gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes()
+        shape = np.frombuffer(content, ">u4", count=content[3], offset=4)
+        return np.frombuffer(content, np.uint8, offset=4 + shape.nbytes).reshape(shape)
+    except Exception as error:
+        raise rbl.InputError(f"{file} is not a whole IDX file: {error}") from error
+
+
+def _read_split(path: Path, torchvision_name: str, split: str) -> rbl.Examples:
+    prefix = "train" if split == "train" else "t10k"
+    images, labels = (
+        read_idx(locate(path, [name, f"{name}.gz"], ["raw", f"{torchvision_name}/raw"]))
+        for name in (f"{prefix}-images-idx3-ubyte", f"{prefix}-labels-idx1-ubyte")
+    )
+    return rbl.Arrays(images, labels)

@@ -1,0 +1,98 @@
+"""How a package declares its plugins. Declarations name their code as text, so listing them imports none of it."""
+
+from collections.abc import Iterable
+from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
+from typing import ClassVar
+
+import pluggy
+
+GROUP = "robustbench_lite"
+API_VERSION = 1
+NORMS = ("linf", "l2")
+
+hookimpl = pluggy.HookimplMarker(GROUP)
+_hookspec = pluggy.HookspecMarker(GROUP)
+
+
+@dataclass(frozen=True)
+class Plugin:
+    kind: ClassVar[str]
+
+    name: str
+    target: str
+    """'package.module:function'. Its keyword-only arguments are the plugin's parameters."""
+    summary: str = ""
+    _: KW_ONLY
+    api: int = 1
+    """The version of the plugin API that it was written for."""
+    self_contained: bool = False
+    """Nothing outside its own package decides what it does, so a repeated run need not load it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Model(Plugin):
+    """`target(*, parameters) -> nn.Module`. With `family`, users write NAME:MEMBER and it gets MEMBER first."""
+
+    kind = "model"
+
+    family: bool = False
+    weights: Path | None = None
+    recipe: str | None = None
+    """`recipe(model, training)` trains it in place."""
+    dataset: str | None = None
+    """The data set that the recipe trains on."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Defense(Plugin):
+    """`target(model, *, parameters) -> nn.Module`."""
+
+    kind = "defense"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attack(Plugin):
+    """`target(model, batch, threat, *, parameters) -> images`."""
+
+    kind = "attack"
+
+    norms: tuple[str, ...] = NORMS
+    sweep: bool = False
+    """It takes a list of threats, by rising eps, and yields images for each, so that it can share work."""
+    search: bool = False
+    """It only looks for one error per example, so it is not given those already wrong or broken at a smaller eps."""
+    fit: str | None = None
+    """`fit(model, training_examples, threat, seed, *, parameters) -> Tensor`, which `target` gets after `threat`."""
+    targeted: bool = False
+    """It honours `threat.target`."""
+    strong: bool = False
+    """It is adaptive and thorough enough to rank by."""
+    without_gradients: str | None = None
+    """The attack that stands in for it on a model that has no gradients."""
+    passes: int = 100
+    """Roughly how many passes it spends per example; used for the time estimate."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dataset(Plugin):
+    """`target(split, *, parameters) -> Examples`, where split is 'test' or 'train'."""
+
+    kind = "dataset"
+
+
+@dataclass(frozen=True, kw_only=True)
+class SuiteFile(Plugin):
+    """A suite that users can run by name. `target` is the path of its YAML file."""
+
+    kind = "suite"
+
+
+KINDS: tuple[type[Plugin], ...] = (Model, Defense, Attack, Dataset, SuiteFile)
+
+
+class Hooks:
+    @_hookspec
+    def register_plugins(self) -> Iterable[Plugin]:
+        """Return the models, defenses, attacks, data sets and suites that this package adds."""
+        raise NotImplementedError

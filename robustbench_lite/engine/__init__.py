@@ -1,0 +1,1 @@
+"""Running one attack against one model, under the referee."""

@@ -1,0 +1,129 @@
+"""An attack's access to the model."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from robustbench_lite.contract import flags
+from robustbench_lite.contract.batch import content_keys
+from robustbench_lite.engine.classifier import Classifier
+from robustbench_lite.engine.devices import has_fast_bfloat16
+from robustbench_lite.engine.isolation import reseed
+from robustbench_lite.engine.kernels import Kernels
+from robustbench_lite.engine.passage import SoftGates
+from robustbench_lite.engine.route import find_route
+
+Loss = Callable[..., Tensor]
+
+DRAWS = 8
+# Below this many multiplications per image, the casts cost what bfloat16 saves.
+_WORTH_BFLOAT16 = 2_000_000
+_BFLOAT16_TOLERANCE = 0.03
+# An error must be this clear, as a share of the logits' spread, to survive another batch size or kernel.
+_CLEAR_ERROR = 2e-6
+
+
+class Oracle:
+    """Scores and gradients for a search: batched, counted, unmasked, and in low precision where that is faster.
+
+    It is also a differentiable function of images, for attacks written against a plain model.
+    """
+
+    def __init__(self, classifier: Classifier, seed: int) -> None:
+        self._classifier, self._seed = classifier, seed
+        self._findings = find_route(classifier)
+        self.classes, self.device, self.is_random = classifier.classes, classifier.device, classifier.is_random
+        self.has_gradients, self.labels_only = self._findings.has_gradients, self._findings.labels_only
+        self._noted: list[str] = []
+
+    @property
+    def batch_size(self) -> int:
+        return self._classifier.batch_size
+
+    def flag(self, finding: str) -> None:
+        """Attach a finding to the figure, worded 'name: what was found, and what was done'."""
+        self._noted.append(finding)
+
+    def take_flags(self) -> list[str]:
+        """What the probe found, and what attacks have flagged since the last call."""
+        noted, self._noted = self._noted, []
+        return list(dict.fromkeys([*([flags.RANDOM] if self.is_random else []), *self._findings.flags, *noted]))
+
+    @torch.no_grad()
+    def logits(self, images: Tensor, exact: bool = False) -> Tensor:
+        """Scores that rank the classes as the model does. `exact` keeps to float32."""
+        return self._averaged(lambda part: (self._scores(part, exact),), images)[0]
+
+    def gradient(
+        self, images: Tensor, loss: Loss, *per_example: Tensor, exact: bool = False, softness: float = 0.0
+    ) -> tuple[Tensor, Tensor]:
+        """The logits, and the gradient of `loss(logits, *per_example)`, which gives one value per example.
+
+        With `softness`, gradient also flows through ReLUs that are closed by less than that share of their spread.
+        """
+
+        @torch.enable_grad()
+        def work(part: Tensor, *arguments: Tensor) -> tuple[Tensor, Tensor]:
+            part = part.detach().requires_grad_()
+            logits = self._scores(part, exact, softness)
+            (gradient,) = torch.autograd.grad(loss(logits, *arguments).sum(), part)
+            self._classifier.cost.backwards += len(part)
+            return logits.detach(), gradient.nan_to_num(0)
+
+        logits, gradient = self._averaged(work, images, *per_example)
+        return logits, gradient
+
+    @torch.no_grad()
+    def fooled(self, images: Tensor, labels: Tensor) -> Tensor:
+        """Where the real model is clearly wrong; for a random one, on every draw. A search may stop there."""
+
+        def work(part: Tensor, labels: Tensor) -> tuple[Tensor]:
+            logits = self._classifier.forward(part, self._classifier.kernels).nan_to_num()
+            top = logits.amax(1)
+            lead = top - logits.gather(1, labels[:, None])[:, 0]
+            clear = lead > _CLEAR_ERROR * (top - logits.median(1).values + top.abs())
+            return ((clear | ((lead == 0) & (logits.argmax(1) != labels) & (not self.has_gradients))).float(),)
+
+        return self._averaged(work, images, labels)[0] == 1
+
+    def __call__(self, images: Tensor) -> Tensor:
+        logits = self._scores(images, exact=True)
+        if logits.requires_grad:
+            logits.register_hook(self._count_backward)
+        return logits
+
+    def _count_backward(self, gradient: Tensor) -> None:
+        self._classifier.cost.backwards += len(gradient)
+
+    def _scores(self, images: Tensor, exact: bool, softness: float = 0.0) -> Tensor:
+        fast = None if exact else self._bfloat16
+        gates = SoftGates(softness) if softness else None
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=fast is not None):
+            return self._findings.route.scores(self._classifier, images, fast or self._classifier.kernels, gates)
+
+    @cached_property
+    def _bfloat16(self) -> Kernels | None:
+        classifier = self._classifier
+        heavy = classifier.multiplications >= _WORTH_BFLOAT16
+        if not (heavy and classifier.kernels and has_fast_bfloat16(self.device)) or self.is_random:
+            return None
+        kernels = Kernels(torch.bfloat16, self.classes)
+
+        def compute() -> Tensor:
+            with torch.autocast(self.device.type, torch.bfloat16):
+                return self._findings.route.scores(classifier, classifier.sample, kernels)
+
+        return kernels if classifier.reproduces(compute, _BFLOAT16_TOLERANCE, self._findings.sample_scores) else None
+
+    def _averaged(self, work: Callable[..., tuple[Tensor, ...]], *rows: Tensor) -> tuple[Tensor, ...]:
+        """`work` in batches. A random model gets each image as a batch of draws, seeded by that image alone."""
+        if not self.is_random:
+            return self._classifier.in_batches(work, *rows)
+        means = []
+        for index, key in enumerate(content_keys(rows[0], self._seed).tolist()):
+            reseed(key, self.device)
+            copies = (tensor[index].expand(DRAWS, *tensor.shape[1:]) for tensor in rows)
+            means.append([draws.mean(0) for draws in self._classifier.in_batches(work, *copies)])
+        return tuple(map(torch.stack, zip(*means, strict=True)))

@@ -1,0 +1,1 @@
+"""Turning the names in a suite into models, defenses, attacks and data."""
