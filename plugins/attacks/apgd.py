@@ -8,7 +8,7 @@ from torch import Tensor
 
 import robustbench_lite as rbl
 
-from .descent import Lanes, restart
+from .descent import Lanes, StepRule, restart
 from .hunt import Hunt
 from .losses import leads, log_odds, logit_ratio, pair_margin
 
@@ -38,7 +38,7 @@ def apgd(
     return hunt.best
 
 
-class AutoSteps:
+class AutoSteps(StepRule):
     def __init__(self, steps: int) -> None:
         self.steps = steps
         self._windows: dict[int, int] = {}

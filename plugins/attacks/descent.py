@@ -30,8 +30,11 @@ class Lanes:
 
 
 class StepRule(Protocol):
-    @property
-    def steps(self) -> int: ...
+    steps: int
+
+    def softness(self, step: int) -> float:
+        """See `Oracle.gradient`."""
+        return 0.0
 
     def __call__(self, lanes: Lanes, step: int, loss: Tensor, gradient: Tensor) -> Tensor:
         """The next points."""
@@ -44,7 +47,6 @@ def descend(
     rule: StepRule,
     loss: Callable[..., Tensor],
     loss_arguments: Sequence[Tensor] = (),
-    softness: float = 0.0,
     exact: bool = False,
 ) -> Tensor:
     """Lower `loss` in one lane per entry of `rows`, until its example falls. Returns each lane's lowest loss.
@@ -62,7 +64,8 @@ def descend(
             examples = rows[live]
             arguments = (hunt.batch.labels[examples], *(values[live] for values in loss_arguments))
             if step < rule.steps:
-                logits, gradient = hunt.model.gradient(lanes.points, loss, *arguments, exact=exact, softness=softness)
+                softness = rule.softness(step)
+                logits, gradient = hunt.gradient(lanes.points, loss, *arguments, exact=exact, softness=softness)
             else:
                 logits = hunt.model.logits(lanes.points, exact)
             hunt.record(examples, lanes.points, logits)

@@ -1,11 +1,13 @@
 """The state that a search keeps: each example's best point, and which examples still stand."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
 import robustbench_lite as rbl
 
-from .losses import margin
+from .losses import goal_margin
 
 _POOL_BATCHES = 4
 _POOL_VALUES = 1 << 19
@@ -14,6 +16,8 @@ _POOL_VALUES = 1 << 19
 class Hunt:
     def __init__(self, model: rbl.Oracle, batch: rbl.Batch, threat: rbl.Threat) -> None:
         self.model, self.batch, self.threat = model, batch, threat
+        self.gradient: Callable[..., tuple[Tensor, Tensor]] = model.gradient
+        """Replaced by an estimate where the model has none."""
         self.best = batch.images.clone()
         self.margin = torch.full_like(batch.labels, torch.inf, dtype=torch.float32)
         self.standing = torch.ones_like(batch.labels, dtype=torch.bool)
@@ -27,7 +31,7 @@ class Hunt:
 
     def record(self, rows: Tensor, points: Tensor, logits: Tensor) -> Tensor:
         """Note points that were tried, and return their margins. An example may be in `rows` several times."""
-        margins = margin(logits, self.batch.labels[rows])
+        margins = goal_margin(logits, self.batch.labels[rows], self.threat.target)
         lowest = self.margin.scatter_reduce(0, rows, margins, "amin")
         winners = ((margins < self.margin[rows]) & (margins == lowest[rows]) & self.standing[rows]).nonzero()[:, 0]
         self.margin = lowest
@@ -40,5 +44,7 @@ class Hunt:
 
     def confirm(self, rows: Tensor) -> None:
         """Retire those of these examples whose best point fools the real model."""
-        if len(rows):
+        if len(rows) and self.threat.target is None:
             self.standing[rows] &= ~self.model.fooled(self.best[rows], self.batch.labels[rows])
+        elif len(rows):
+            self.standing[rows] &= self.model.fooled(self.best[rows], torch.full_like(rows, self.threat.target))

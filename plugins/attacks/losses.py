@@ -17,6 +17,11 @@ def margin(logits: Tensor, labels: Tensor) -> Tensor:
     return leads(logits, labels).min(1).values
 
 
+def goal_margin(logits: Tensor, labels: Tensor, target: int | None) -> Tensor:
+    """How far the attacker is from any error or, with `target`, from that class."""
+    return margin(logits, labels) if target is None else -margin(logits, torch.full_like(labels, target))
+
+
 def pair_margin(logits: Tensor, labels: Tensor, rivals: Tensor) -> Tensor:
     """The label's lead over one chosen class."""
     return (logits.gather(1, labels[:, None]) - logits.gather(1, rivals[:, None]))[:, 0]

@@ -6,16 +6,23 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from .descent import Lanes
+from .descent import Lanes, StepRule
+
+_SOFTNESS = 0.3
 
 
-@dataclass(frozen=True)
-class CosineSteps:
+@dataclass
+class CosineSteps(StepRule):
     """Steps along a running mean of the gradient, whose size falls from `size` times eps along a cosine."""
 
     steps: int
     size: float = 1.0
     inertia: float = 0.5
+    soft_share: float = 0.0
+    """The share of the steps, from the first, that use the smooth backward pass."""
+
+    def softness(self, step: int) -> float:
+        return _SOFTNESS if step < self.soft_share * self.steps else 0.0
 
     def __call__(self, lanes: Lanes, step: int, loss: Tensor, gradient: Tensor) -> Tensor:
         threat = lanes.threat

@@ -7,7 +7,7 @@ from torch import Tensor
 
 import robustbench_lite as rbl
 
-from .descent import Lanes, restart
+from .descent import Lanes, StepRule, restart
 from .hunt import Hunt
 from .losses import log_odds
 
@@ -29,8 +29,8 @@ def pgd(
     return hunt.best
 
 
-@dataclass(frozen=True)
-class FixedSteps:
+@dataclass
+class FixedSteps(StepRule):
     steps: int
     size: float
 

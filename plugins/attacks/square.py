@@ -42,13 +42,13 @@ def first_points(batch: rbl.Batch, threat: rbl.Threat) -> Tensor:
 
 
 def search_squares(
-    hunt: Hunt, rows: Tensor, points: Tensor, queries: range, coverage: Callable[[int], float]
+    hunt: Hunt, rows: Tensor, points: Tensor, queries: range, coverage: Callable[[int], float], exact: bool = False
 ) -> tuple[Tensor, Tensor]:
     """Improve `points`, one for each of `rows`, until their examples fall. Returns the points and their margins."""
     redraw = _redraw_linf if hunt.threat.norm == "linf" else _redraw_l2
     _, channels, height, width = points.shape
     points = points.contiguous().clone()
-    margins = hunt.record(rows, points, hunt.model.logits(points))
+    margins = hunt.record(rows, points, hunt.model.logits(points, exact))
     for block in (queries[start : start + _DRAWN_AT_ONCE] for start in range(0, len(queries), _DRAWN_AT_ONCE)):
         standing = hunt.standing[rows].nonzero()[:, 0]
         for live in standing.tensor_split(-(-len(standing) // hunt.pool_size)) if len(standing) else ():
@@ -57,7 +57,7 @@ def search_squares(
             for turn, query in enumerate(block):
                 window = _window_shape(coverage(query), height, width, hunt.threat.norm)
                 trial = redraw(current, batch.images, hunt.threat, window, draws[:, turn])
-                tried = hunt.record(rows[live], trial, hunt.model.logits(trial))
+                tried = hunt.record(rows[live], trial, hunt.model.logits(trial, exact))
                 # Ties are taken, so that the search can cross flat ground.
                 taken = (tried <= margins[live]).nonzero()[:, 0]
                 current.index_copy_(0, taken, trial.index_select(0, taken))

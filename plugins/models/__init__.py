@@ -1,0 +1,1 @@
+import robustbench_lite as rbl

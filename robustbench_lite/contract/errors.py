@@ -10,6 +10,10 @@ class InputError(ValueError):
     """Something the user supplied is wrong. The command exits with 2."""
 
 
+class ModelFailure(InputError):
+    """A model raised when it was built or first run. In a suite, only its own entry fails."""
+
+
 class RunError(RuntimeError):
     """A run could not finish. The command exits with 1."""
 

@@ -9,7 +9,7 @@ import pluggy
 
 GROUP = "robustbench_lite"
 API_VERSION = 1
-NORMS = ("linf", "l2")
+NORMS = ("linf", "l2", "l1", "l0")
 
 hookimpl = pluggy.HookimplMarker(GROUP)
 _hookspec = pluggy.HookspecMarker(GROUP)
@@ -57,21 +57,29 @@ class Attack(Plugin):
 
     kind = "attack"
 
-    norms: tuple[str, ...] = NORMS
+    norms: tuple[str, ...] = ("linf", "l2")
     sweep: bool = False
     """It takes a list of threats, by rising eps, and yields images for each, so that it can share work."""
     search: bool = False
     """It only looks for one error per example, so it is not given those already wrong or broken at a smaller eps."""
+    minimal: bool = False
+    """It looks for the nearest error, so one run at the largest eps answers for every smaller one."""
+    black_box: bool = False
+    """It gets no gradients. If it has a `queries` parameter, it is held to that many per example."""
+    fooling: bool = False
+    """It makes images from nothing that the model should take for each label. They are reported apart."""
     fit: str | None = None
     """`fit(model, training_examples, threat, seed, *, parameters) -> Tensor`, which `target` gets after `threat`."""
     targeted: bool = False
     """It honours `threat.target`."""
     strong: bool = False
     """It is adaptive and thorough enough to rank by."""
+    needs: tuple[str, ...] = ()
+    """The distributions whose versions decide its results."""
     without_gradients: str | None = None
     """The attack that stands in for it on a model that has no gradients."""
     passes: int = 100
-    """Roughly how many passes it spends per example; used for the time estimate."""
+    """Roughly how many passes it spends per example; sizes the units of work. 1 marks a one-step attack."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,11 +10,15 @@ from robustbench_lite.contract.batch import Batch
 
 _TINY = 1e-30
 _L2_REFINEMENTS = 2
+_L1_BISECTIONS = 24
 
 
 @dataclass(frozen=True)
 class Threat:
-    """The attacker may move an image by `eps` in `norm`, within [0, 1]. With `target`, it aims for that class."""
+    """The attacker may move an image by `eps` in `norm`, within [0, 1]. With `target`, it aims for that class.
+
+    L0 counts the pixels that change, in any channel.
+    """
 
     norm: str
     eps: float
@@ -22,10 +26,14 @@ class Threat:
 
     def size(self, change: Tensor) -> Tensor:
         """The norm of each row."""
-        return change.flatten(1).abs().amax(1) if self.norm == "linf" else _length(change).flatten()
+        if self.norm == "l0":
+            return change.ne(0).any(1).flatten(1).sum(1).float()
+        if self.norm == "l2":
+            return _length(change).flatten()
+        return change.flatten(1).abs().amax(1) if self.norm == "linf" else change.flatten(1).abs().sum(1)
 
     def steepest(self, gradient: Tensor) -> Tensor:
-        """The step of norm 1 that gains most along `gradient`."""
+        """The step of norm 1 that gains most along `gradient`, in L∞ or L2."""
         if self.norm == "linf":
             return gradient.sign()
         # Squaring a very small or large gradient would leave float32's range.
@@ -37,7 +45,8 @@ class Threat:
         if self.norm == "linf":
             low, high = (images - self.eps).clamp_(min=0), (images + self.eps).clamp_(max=1)
             return lambda points: points.clamp(low, high)
-        return lambda points: self._project_l2(points, images)
+        project = {"l2": self._project_l2, "l1": self._project_l1, "l0": self._project_l0}[self.norm]
+        return lambda points: project(points, images)
 
     def project(self, points: Tensor, images: Tensor) -> Tensor:
         return self.projector(images)(points)
@@ -62,6 +71,25 @@ class Threat:
             growth = (1 + (self.eps**2 - spent).clamp_min(0) / growing.clamp_min(_TINY)).sqrt()
             scale = (scale * growth).nan_to_num_(0).clamp_(max=1)
         return torch.addcmul(images, change, scale).clamp_(0, 1)
+
+    def _project_l1(self, points: Tensor, images: Tensor) -> Tensor:
+        # Every change shrinks by one amount, found by bisection.
+        change = points - images
+        extent, room = change.abs(), torch.where(change > 0, 1 - images, images)
+        high = extent.amax((1, 2, 3), keepdim=True) * (self.size(extent.minimum(room)) > self.eps).view(-1, 1, 1, 1)
+        low = torch.zeros_like(high)
+        for _ in range(_L1_BISECTIONS):
+            middle = (low + high) / 2
+            fits = (self.size((extent - middle).clamp_(min=0).minimum(room)) <= self.eps).view(-1, 1, 1, 1)
+            low, high = low.where(fits, middle), middle.where(fits, high)
+        return images + change.sign() * (extent - high).clamp_(min=0).minimum(room)
+
+    def _project_l0(self, points: Tensor, images: Tensor) -> Tensor:
+        points = points.clamp(0, 1)
+        moved = (points - images).square().sum(1).flatten(1)
+        largest = moved.topk(min(int(self.eps), moved.shape[1])).indices
+        kept = torch.zeros_like(moved, dtype=torch.bool).scatter_(1, largest, True)
+        return points.where(kept.view_as(images[:, :1]), images)
 
 
 def _length(rows: Tensor) -> Tensor:

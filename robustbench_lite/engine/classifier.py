@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from robustbench_lite.contract.errors import InputError, RunError
+from robustbench_lite.contract.errors import InputError, ModelFailure, RunError
 from robustbench_lite.engine.devices import is_out_of_memory
 from robustbench_lite.engine.isolation import generator_states, reseed
 from robustbench_lite.engine.kernels import Kernels
@@ -100,7 +100,7 @@ class Classifier:
                 self.sample, self.survey = self.sample[:1], Survey()
                 return self._first_pass()
             shape = tuple(self.sample.shape)
-            raise InputError(f"The model fails on images shaped {shape}: {type(error).__name__}: {error}") from error
+            raise ModelFailure(f"The model fails on images shaped {shape}: {type(error).__name__}: {error}") from error
         if not isinstance(output, Tensor) or output.ndim != 2:
             raise InputError("The defended model must return logits shaped (images, classes).")
         self._draws_numbers = before != generator_states() or self.device.type != "cpu"

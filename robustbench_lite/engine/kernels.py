@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from robustbench_lite.engine.interception import Interceptor, Operation
+from robustbench_lite.engine.interception import Interceptor, Operation, one_number, tile_size
 from robustbench_lite.engine.stem import Stem
 
 # Smaller layers gain nothing from bfloat16, and the last one must resolve close logits.
@@ -36,8 +36,8 @@ class Kernels(Interceptor):
             return convolve(images, weight, bias, stride, padding, dilation, groups)
         images = images.to(self.dtype, memory_format=torch.channels_last)
         kernel, bias = self._cast(weight, self.dtype), None if bias is None else self._cast(bias, self.dtype)
-        step, margin = _square(stride), _square(padding)
-        plain = step and margin is not None and _square(dilation) == groups == 1
+        step, margin = one_number(stride), one_number(padding)
+        plain = step and margin is not None and one_number(dilation) == groups == 1
         constant = not (kernel.requires_grad or (bias is not None and bias.requires_grad))
         if images.requires_grad and plain and constant and Stem.suits(kernel, step):
             shape = (step, margin, tuple(images.shape[2:]))
@@ -74,12 +74,6 @@ class Kernels(Interceptor):
         return self._prepared[key][1]
 
 
-def _square(setting: Any) -> Any:
-    """The one number that a stride or padding stands for, or None."""
-    values = set(setting) if isinstance(setting, tuple | list) else {setting}
-    return value if len(values) == 1 and isinstance(value := values.pop(), int) else None
-
-
 def _view(view: Operation, tensor: Tensor, *args: Any, **kwargs: Any) -> Tensor:
     # Models flatten with view(), which channels-last activations refuse.
     channels_last = tensor.ndim == 4 and tensor.is_contiguous(memory_format=torch.channels_last)
@@ -87,11 +81,7 @@ def _view(view: Operation, tensor: Tensor, *args: Any, **kwargs: Any) -> Tensor:
 
 
 def _max_pool2d(pool: Operation, images: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-    settings = dict(zip(("kernel_size", "stride", "padding", "dilation", "ceil_mode"), args, strict=False)) | kwargs
-    size, stride = _square(settings["kernel_size"]), _square(settings.get("stride") or 2)
-    plain = _square(settings.get("padding", 0)) == 0 and _square(settings.get("dilation", 1)) == 1
-    even = images.ndim == 4 and images.shape[2] % 2 == images.shape[3] % 2 == 0
-    if images.requires_grad or images.device.type != "cpu" or not (size == stride == 2 and plain and even):
+    if images.requires_grad or images.device.type != "cpu" or tile_size(images, *args, **kwargs) != 2:
         return pool(images, *args, **kwargs)
     # Torch's pooling records indices even when no gradient is wanted.
     rows = torch.maximum(images[:, :, ::2], images[:, :, 1::2])

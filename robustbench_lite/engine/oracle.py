@@ -1,6 +1,7 @@
 """An attack's access to the model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 
 import torch
@@ -8,11 +9,14 @@ from torch import Tensor
 
 from robustbench_lite.contract import flags
 from robustbench_lite.contract.batch import content_keys
+from robustbench_lite.contract.errors import RefereeError
+from robustbench_lite.contract.plugins import Attack
+from robustbench_lite.engine.adapter import view_of
 from robustbench_lite.engine.classifier import Classifier
 from robustbench_lite.engine.devices import has_fast_bfloat16
 from robustbench_lite.engine.isolation import reseed
 from robustbench_lite.engine.kernels import Kernels
-from robustbench_lite.engine.passage import SoftGates
+from robustbench_lite.engine.gates import SoftGates
 from robustbench_lite.engine.route import find_route
 
 Loss = Callable[..., Tensor]
@@ -37,6 +41,9 @@ class Oracle:
         self.classes, self.device, self.is_random = classifier.classes, classifier.device, classifier.is_random
         self.has_gradients, self.labels_only = self._findings.has_gradients, self._findings.labels_only
         self._noted: list[str] = []
+        self._queried = 0
+        self.view = view_of(classifier.module)
+        """How to ask `Examples` for images that suit this model."""
 
     @property
     def batch_size(self) -> int:
@@ -46,6 +53,17 @@ class Oracle:
         """Attach a finding to the figure, worded 'name: what was found, and what was done'."""
         self._noted.append(finding)
 
+    @contextmanager
+    def restricted(self, attack: Attack, queries: int | None, examples: int) -> Iterator[None]:
+        """Hold a black-box attack to its word: no gradients, and no more than `queries` for each example."""
+        cost = self._classifier.cost
+        queried, backwards = self._queried, cost.backwards
+        yield
+        if attack.black_box and cost.backwards > backwards:
+            raise RefereeError(f"The attack '{attack.name}' is declared black-box, but it took gradients.")
+        if attack.black_box and queries is not None and (spent := self._queried - queried) > queries * examples:
+            raise RefereeError(f"The attack '{attack.name}' made {spent} queries; its budget is {queries * examples}.")
+
     def take_flags(self) -> list[str]:
         """What the probe found, and what attacks have flagged since the last call."""
         noted, self._noted = self._noted, []
@@ -54,6 +72,7 @@ class Oracle:
     @torch.no_grad()
     def logits(self, images: Tensor, exact: bool = False) -> Tensor:
         """Scores that rank the classes as the model does. `exact` keeps to float32."""
+        self._queried += len(images)
         return self._averaged(lambda part: (self._scores(part, exact),), images)[0]
 
     def gradient(
@@ -89,6 +108,7 @@ class Oracle:
         return self._averaged(work, images, labels)[0] == 1
 
     def __call__(self, images: Tensor) -> Tensor:
+        self._queried += len(images)
         logits = self._scores(images, exact=True)
         if logits.requires_grad:
             logits.register_hook(self._count_backward)

@@ -54,33 +54,3 @@ class StraightThrough(Interceptor):
 def _step(step: Operation, tensor: Tensor, *args: Any, **kwargs: Any) -> Tensor:
     stepped = step(tensor, *args, **kwargs)
     return _with_gradient_of(stepped, tensor) if tensor.requires_grad else stepped
-
-
-class SoftGates(Interceptor):
-    """Lets gradient through ReLUs that are just closed, so a search sees what lies behind them.
-
-    `softness` is the gate's width as a share of the layer's spread, which is taken per example.
-    """
-
-    def __init__(self, softness: float) -> None:
-        super().__init__()
-        self.softness = softness
-        self.handlers = dict.fromkeys(("relu", "relu_"), self._relu)
-
-    def _relu(self, relu: Operation, tensor: Tensor, inplace: bool = False) -> Tensor:
-        opened = _SoftReLU.apply(tensor, self.softness) if tensor.ndim > 1 else tensor.relu()
-        return tensor.copy_(opened) if inplace or relu.__name__.startswith("relu_") else opened
-
-
-class _SoftReLU(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, tensor: Tensor, softness: float) -> Tensor:
-        # A strided sample gives the spread well enough, at a fraction of the cost.
-        sample = tensor[:, :, ::3, ::3] if tensor.ndim == 4 and tensor.shape[2] > 6 else tensor
-        spread = sample.abs().mean(tuple(range(1, tensor.ndim)), keepdim=True)
-        ctx.save_for_backward((tensor * (softness * spread).clamp_min(1e-20).reciprocal()).sigmoid_())
-        return tensor.relu()
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return gradient * ctx.saved_tensors[0], None

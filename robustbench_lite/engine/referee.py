@@ -17,6 +17,7 @@ from robustbench_lite.engine.route import are_probabilities
 # What float32 rounding can add to one pixel, and to a norm.
 _PIXEL_SLACK = 2**-22
 _NORM_SLACK = 1e-5
+_SLACK_GROWTH = {"linf": 0, "l2": 0.5, "l1": 1, "l0": 0}
 # Keeps the referee's draws apart from those that the attack has seen.
 _UNSEEN = 0x9E3779B9
 
@@ -45,7 +46,7 @@ def admit(proposal: object, images: Tensor, threat: Threat, attack: str) -> Tens
     if low < -_PIXEL_SLACK or high > 1 + _PIXEL_SLACK:
         raise RefereeError(f"The attack '{attack}' returned pixels from {low:.6g} to {high:.6g}, outside [0, 1].")
     size = threat.size(proposal - images).max().item()
-    slack = _PIXEL_SLACK * (1 if threat.norm == "linf" else math.sqrt(images[0].numel()))
+    slack = _PIXEL_SLACK * images[0].numel() ** _SLACK_GROWTH[threat.norm]
     if size > threat.eps * (1 + _NORM_SLACK) + slack:
         raise RefereeError(f"The attack '{attack}' moved an image by {size:.6g} in {threat.norm}; eps is {threat.eps:.6g}.")
     return proposal.clamp(0, 1) if size <= threat.eps else threat.project(proposal, images)

@@ -28,6 +28,8 @@ def read_eps(value: object, norm: str) -> float:
         raise InputError(f"eps must be a number from 0 up, such as 0.03 or 8/255, but it is {value!r}.")
     if norm == "linf" and eps > 1:
         raise InputError(f"L∞ eps is {eps:g}, but images lie in [0, 1]. Did you mean {eps:g}/255?")
+    if norm == "l0" and eps != int(eps):
+        raise InputError(f"L0 eps is a count of pixels, so it cannot be {eps:g}.")
     return abs(eps)
 
 

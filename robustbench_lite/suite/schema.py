@@ -12,7 +12,7 @@ from robustbench_lite.suite.numbers import read_eps, write_number
 T = TypeVar("T")
 
 KNOWLEDGE = ("adaptive", "oblivious")
-_NORM_SPELLINGS = {"inf": "linf", "l∞": "linf", "2": "l2"}
+_NORM_SPELLINGS = {"inf": "linf", "l∞": "linf", "2": "l2", "1": "l1", "0": "l0"}
 
 
 def _listed(value: Any) -> Any:
@@ -135,7 +135,7 @@ class Gate(_Section):
         return self
 
 
-Metric = Literal["top5", "confidence", "label_confidence", "differing_channels", "distortion"]
+Metric = Literal["top5", "confidence", "label_confidence", "error_confidence", "differing_channels", "distortion", "distance", "destruction_rate", "logit_trace"]
 
 
 class SuiteSchema(_Section):

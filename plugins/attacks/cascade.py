@@ -1,0 +1,82 @@
+"""A race of attacks, in which effort goes only to the examples that are close to breaking.
+
+Each number below is a reach: an example, or a rival class, takes part while its remaining margin is at most that
+many times the drop in margin already achieved. docs/cascade.md gives the reasoning.
+"""
+
+from typing import Literal
+
+from torch import Tensor
+
+import robustbench_lite as rbl
+
+from .differences import estimated_gradient
+from .hunt import Hunt
+from .momentum import CosineSteps
+from .race import Race
+from .rays import search_rays
+from .square import first_points, paper_schedule, search_squares
+
+RUGGED = "rugged: gradients mislead inside the ball, so a smooth backward pass, restarts and random search were added"
+# How much further each further pass reaches.
+_WIDENINGS = {"standard": (1,), "thorough": (1, 1.5, 2.5, 1, 1)}
+_LABEL_QUERIES = 2000
+
+
+def cascade(
+    model: rbl.Oracle, batch: rbl.Batch, threat: rbl.Threat, *, effort: Literal["standard", "thorough"] = "standard"
+) -> Tensor:
+    hunt, widenings = Hunt(model, batch, threat), _WIDENINGS[effort]
+    if model.labels_only:
+        search_rays(hunt, _LABEL_QUERIES * len(widenings))
+    elif model.has_gradients:
+        _follow_gradients(Race(hunt), widenings)
+    else:
+        _follow_scores(Race(hunt), widenings)
+    return hunt.best
+
+
+def _follow_gradients(race: Race, widenings: tuple[float, ...]) -> None:
+    hunt = race.hunt
+    race.run(CosineSteps(5), hunt.rows(), hunt.batch.images)
+    race.probe()
+    # A few rugged examples occur in most models; it is a finding when they are the rule.
+    if 2 * race.rugged.sum() > hunt.standing.sum() >= 8:
+        hunt.model.flag(RUGGED)
+    race.run(CosineSteps(12, soft_share=1), race.within(12, race.rugged), hunt.batch.images)
+    race.choose_rivals()
+    for widening in widenings:
+        _finish_smooth(race, widening)
+        _finish_rugged(race, widening)
+
+
+def _finish_smooth(race: Race, widening: float) -> None:
+    smooth = ~race.rugged
+    race.run_pairs(CosineSteps(4), 2 * widening, smooth)
+    race.run_pairs(CosineSteps(16, soft_share=0.5), 0.3 * widening, smooth, scatter=True)
+    race.run_pairs(CosineSteps(40, soft_share=0.5), 0.08 * widening, smooth, scatter=True)
+    race.polish(CosineSteps(40, size=0.3), race.within(0.06 * widening, smooth))
+
+
+def _finish_rugged(race: Race, widening: float) -> None:
+    rugged = race.rugged
+    race.run_pairs(CosineSteps(8, soft_share=1), 1.5 * widening, rugged)
+    race.run_pairs(CosineSteps(30, soft_share=0.7), 0.7 * widening, rugged, scatter=True)
+    for reach in (0.35, 0.3, 0.3, 0.2, 0.15):
+        race.run_pairs(CosineSteps(60, soft_share=0.6), reach * widening, rugged, scatter=True)
+        race.polish(CosineSteps(30, size=0.2), race.within(0.7 * reach * widening, rugged))
+    race.run_squares(race.within(0.1 * widening, rugged), 300, coverage=0.005)
+    race.polish(CosineSteps(50, size=0.1), race.within(0.05 * widening, rugged))
+
+
+def _follow_scores(race: Race, widenings: tuple[float, ...]) -> None:
+    hunt, everyone = race.hunt, race.hunt.standing.clone()
+    hunt.gradient = estimated_gradient(hunt.model, hunt.threat)
+    search_squares(hunt, hunt.rows(), first_points(hunt.batch, hunt.threat), range(200), paper_schedule(1000))
+    race.run(CosineSteps(3), hunt.rows(), hunt.batch.images)
+    race.choose_rivals()
+    for widening in widenings:
+        race.run_pairs(CosineSteps(2), widening, everyone)
+        race.run_squares(race.within(3 * widening, everyone), 500, coverage=0.03)
+        race.run_squares(race.within(widening, everyone), 2000, coverage=0.01)
+        race.polish(CosineSteps(6, size=0.5), race.within(0.2 * widening, everyone))

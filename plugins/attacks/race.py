@@ -1,0 +1,92 @@
+"""The cascade's bookkeeping: which examples, and which rival classes, are still worth effort.
+
+Every statistic is a ratio taken within one example. So nothing depends on the scale of the logits, on eps, or on
+the other examples in the batch.
+"""
+
+import torch
+from torch import Tensor
+
+from .descent import StepRule, descend
+from .hunt import Hunt
+from .losses import leads, margin, pair_margin
+from .square import search_squares
+
+RIVALS = 9
+# Below this cosine between the gradients at the image and at its best point, gradients say little about the ball.
+_RUGGED = 0.5
+
+
+class Race:
+    def __init__(self, hunt: Hunt) -> None:
+        self.hunt = hunt
+        batch, everyone = hunt.batch, hunt.rows()
+        logits = hunt.model.logits(batch.images)
+        self._clean_margin = hunt.record(everyone, batch.images, logits)
+        self._clean_leads = leads(logits, batch.labels)
+        self.rugged = torch.zeros_like(hunt.standing)
+        self._stream = 0
+
+    def probe(self) -> None:
+        """Mark the standing examples whose gradients mislead."""
+        hunt, rows = self.hunt, self.hunt.rows()
+        if len(rows):
+            labels = hunt.batch.labels[rows]
+            # The same rival at both ends, or a mere change of rival would look like ruggedness.
+            rivals = self._clean_leads[rows].argmin(1)
+            ends = [hunt.model.gradient(at[rows], pair_margin, labels, rivals)[1] for at in (hunt.batch.images, hunt.best)]
+            first, last = (end.flatten(1) / end.flatten(1).abs().amax(1, keepdim=True).clamp_min(1e-37) for end in ends)
+            self.rugged[rows] = torch.cosine_similarity(first, last) < _RUGGED
+
+    def choose_rivals(self) -> None:
+        """Keep the classes that have come closest, at the image or at its best point."""
+        hunt, rows = self.hunt, self.hunt.rows()
+        closest = self._clean_leads.clone()
+        if len(rows):
+            closest[rows] = closest[rows].minimum(leads(hunt.model.logits(hunt.best[rows]), hunt.batch.labels[rows]))
+        self._leads, self._rivals = closest.topk(min(RIVALS, closest.shape[1] - 1), largest=False)
+
+    def within(self, reach: float, among: Tensor) -> Tensor:
+        """The standing examples whose margin is under `reach` times the drop so far."""
+        return (self._near(self.hunt.margin[:, None], reach)[:, 0] & among).nonzero()[:, 0]
+
+    def run(self, rule: StepRule, rows: Tensor, start: Tensor, exact: bool = False) -> None:
+        """Lower the margin of `rows` over whichever class is closest, from their points in `start`."""
+        descend(self.hunt, rows, lambda lanes: start[rows[lanes]], rule, margin, exact=exact)
+
+    def run_pairs(self, rule: StepRule, reach: float, among: Tensor, scatter: bool = False) -> None:
+        """One descent for each (example, rival) pair within `reach`; with `scatter`, from a random corner."""
+        hunt = self.hunt
+        rows, ranks = (self._near(self._leads, reach) & among[:, None]).nonzero().T
+        self._stream += RIVALS
+
+        def start(lanes: Tensor) -> Tensor:
+            batch = hunt.batch[rows[lanes]]
+            if not scatter:
+                return batch.images
+            corner = hunt.threat.steepest(batch.rand(self._stream + ranks[lanes]) - 0.5)
+            return hunt.threat.project(batch.images + hunt.threat.eps * corner, batch.images)
+
+        lowest = descend(hunt, rows, start, rule, pair_margin, (self._rivals[rows, ranks],))
+        self._leads[rows, ranks] = self._leads[rows, ranks].minimum(lowest)
+
+    def polish(self, rule: StepRule, rows: Tensor) -> None:
+        """Small steps from the best points, in float32: low precision blurs the last of a margin."""
+        hunt = self.hunt
+        if len(rows):
+            start = hunt.best.clone()
+            # The lowest of many low-precision margins is too low, so it is measured again.
+            hunt.margin[rows] = torch.inf
+            self.run(rule, rows, start, exact=True)
+
+    def run_squares(self, rows: Tensor, queries: int, coverage: float) -> None:
+        """Random search in small windows, from the best points."""
+        if len(rows):
+            numbered = range(self._stream * 1000, self._stream * 1000 + queries)
+            self._stream += -(-queries // 1000)
+            search_squares(self.hunt, rows, self.hunt.best[rows], numbered, lambda _: coverage, exact=True)
+
+    def _near(self, margins: Tensor, reach: float) -> Tensor:
+        drop = (self._clean_margin - self.hunt.margin)[:, None]
+        # With no drop at all there is nothing to measure against, so the example stays in the race.
+        return ((margins <= reach * drop) | (drop <= 0)) & self.hunt.standing[:, None]
