@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import platformdirs
 import torch
+from common import SHARED
 from safetensors.torch import load_file, save_file
 from torch import nn
 from torch.nn.functional import cross_entropy
@@ -15,7 +16,7 @@ from robustbench_lite_plugins.datasets.idx import read_idx
 from robustbench_lite_plugins.models.convnet import narrow_cnn
 from robustbench_lite_plugins.models.descent import descend
 
-SHARED = Path(__file__).resolve().parents[2] / "shared"
+
 FASHION = Path("/usr/share/datasets/fashion-mnist")  # Debian's dataset-fashion-mnist
 CACHE = platformdirs.user_cache_path("robustbench-lite-benchmarks")
 

@@ -11,6 +11,7 @@ from torch import Tensor
 import robustbench_lite as rbl
 
 from .differences import estimated_gradient
+from .flips import Flips
 from .hunt import Hunt
 from .momentum import CosineSteps
 from .race import Race
@@ -46,13 +47,23 @@ def _follow_gradients(race: Race, widenings: tuple[float, ...]) -> None:
     race.run(CosineSteps(12, soft_share=1), race.within(12, race.rugged), hunt.batch.images)
     race.choose_rivals()
     for widening in widenings:
+        if hunt.model.has_steps and hunt.threat.norm == "linf":
+            _flip_pixels(race, widening)
         _finish_smooth(race, widening)
         _finish_rugged(race, widening)
 
 
+def _flip_pixels(race: Race, widening: float) -> None:
+    everyone, seen = race.hunt.standing.clone(), race.hunt.model.seen
+    race.run_pairs(Flips(10, seen, first_share=0.1), 2 * widening, everyone)
+    race.run_pairs(Flips(40, seen), 0.4 * widening, everyone, scatter=True)
+    race.polish(Flips(40, seen, first_share=1), race.within(0.3 * widening, everyone))
+
+
 def _finish_smooth(race: Race, widening: float) -> None:
     smooth = ~race.rugged
-    race.run_pairs(CosineSteps(4), 2 * widening, smooth)
+    race.run_pairs(CosineSteps(1), 4 * widening, smooth)
+    race.run_pairs(CosineSteps(5), 0.8 * widening, smooth)
     race.run_pairs(CosineSteps(16, soft_share=0.5), 0.3 * widening, smooth, scatter=True)
     race.run_pairs(CosineSteps(40, soft_share=0.5), 0.08 * widening, smooth, scatter=True)
     race.polish(CosineSteps(40, size=0.3), race.within(0.06 * widening, smooth))

@@ -45,6 +45,7 @@ class Race:
         if len(rows):
             closest[rows] = closest[rows].minimum(leads(hunt.model.logits(hunt.best[rows]), hunt.batch.labels[rows]))
         self._leads, self._rivals = closest.topk(min(RIVALS, closest.shape[1] - 1), largest=False)
+        self._first_leads = self._leads.clone()
 
     def within(self, reach: float, among: Tensor) -> Tensor:
         """The standing examples whose margin is under `reach` times the drop so far."""
@@ -57,7 +58,7 @@ class Race:
     def run_pairs(self, rule: StepRule, reach: float, among: Tensor, scatter: bool = False) -> None:
         """One descent for each (example, rival) pair within `reach`; with `scatter`, from a random corner."""
         hunt = self.hunt
-        rows, ranks = (self._near(self._leads, reach) & among[:, None]).nonzero().T
+        rows, ranks = (self._near(self._leads, reach, self._first_leads - self._leads) & among[:, None]).nonzero().T
         self._stream += RIVALS
 
         def start(lanes: Tensor) -> Tensor:
@@ -86,7 +87,7 @@ class Race:
             self._stream += -(-queries // 1000)
             search_squares(self.hunt, rows, self.hunt.best[rows], numbered, lambda _: coverage, exact=True)
 
-    def _near(self, margins: Tensor, reach: float) -> Tensor:
-        drop = (self._clean_margin - self.hunt.margin)[:, None]
+    def _near(self, margins: Tensor, reach: float, own_drop: Tensor | None = None) -> Tensor:
+        drop = (self._clean_margin - self.hunt.margin)[:, None].clamp(min=own_drop if own_drop is not None else 0)
         # With no drop at all there is nothing to measure against, so the example stays in the race.
         return ((margins <= reach * drop) | (drop <= 0)) & self.hunt.standing[:, None]

@@ -18,6 +18,7 @@ from robustbench_lite.engine.isolation import reseed
 from robustbench_lite.engine.kernels import Kernels
 from robustbench_lite.engine.gates import SoftGates
 from robustbench_lite.engine.route import find_route
+from robustbench_lite.engine.tracing import Survey
 
 Loss = Callable[..., Tensor]
 
@@ -40,6 +41,8 @@ class Oracle:
         self._findings = find_route(classifier)
         self.classes, self.device, self.is_random = classifier.classes, classifier.device, classifier.is_random
         self.has_gradients, self.labels_only = self._findings.has_gradients, self._findings.labels_only
+        self.has_steps = not {flags.STRAIGHT_THROUGH, flags.DECLARED_BACKWARD}.isdisjoint(self._findings.flags)
+        """Whether the gradient skips a step such as rounding."""
         self._noted: list[str] = []
         self._queried = 0
         self.view = view_of(classifier.module)
@@ -106,6 +109,19 @@ class Oracle:
             return ((clear | ((lead == 0) & (logits.argmax(1) != labels) & (not self.has_gradients))).float(),)
 
         return self._averaged(work, images, labels)[0] == 1
+
+    @torch.no_grad()
+    def seen(self, images: Tensor) -> Tensor:
+        """The images as the model's first layer gets them, after any rounding; unchanged if that cannot be told."""
+
+        def work(part: Tensor) -> tuple[Tensor]:
+            survey = Survey()
+            self._classifier.forward(part, self._classifier.kernels, survey)
+            features = survey.first_layer_input
+            fits = features is not None and features.numel() == part.numel() and not self.is_random
+            return (features.reshape(part.shape).float() if features is not None and fits else part,)
+
+        return self._classifier.in_batches(work, images)[0]
 
     def __call__(self, images: Tensor) -> Tensor:
         self._queried += len(images)

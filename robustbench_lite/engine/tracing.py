@@ -51,7 +51,7 @@ class Tap(TorchFunctionMode):
     ) -> Any:
         result = func(*args, **(kwargs or {}))
         flat = [item for arg in args for item in (arg if isinstance(arg, list | tuple) else [arg])]
-        inputs = [item for item in flat if isinstance(item, Tensor) and item.numel() > 1]
+        inputs = [item for item in flat if isinstance(item, Tensor) and (item.numel() > 1 or id(item) in self._derived)]
         for tensor in result if isinstance(result, tuple) else [result]:
             if not isinstance(tensor, Tensor) or not inputs:
                 continue

@@ -1,0 +1,81 @@
+"""`cascade` beside standard AutoAttack: the same model and images, in one process.
+
+Usage: python benchmarks/against_autoattack.py [CASE ...]
+"""
+
+import statistics
+
+import fresh_models
+from common import SHARED, chosen, record, timed
+
+import robustbench_lite as rbl
+
+REPEATS = 3
+
+
+def reference_case(name, start, count):
+    def load():
+        import reference
+
+        _, dataset, norm, eps = reference.MODELS[name]
+        x, y = reference.load_test_set(dataset)
+        return reference.load_model(name), x[start : start + count], y[start : start + count], norm, eps
+
+    return load
+
+
+def fresh_case(model, data, count, norm, eps):
+    return lambda: (model(), *(tensor[:count] for tensor in data()), norm, eps)
+
+
+def resnet_case(count, eps):
+    def load():
+        model = rbl.load_model("timm:resnet18.a1_in1k")
+        examples = rbl.load_dataset({"name": "folder", "path": str(SHARED / "data/nips2017-100")})
+        x = examples.images(0, count, model.view)
+        return model, x, x.new_tensor(examples.labels[:count]).long(), "linf", eps
+
+    return load
+
+
+CASES = {
+    "mnist-certified": reference_case("mnist-certified", 0, 1000),
+    "cifar10-resnet2b": reference_case("cifar10-resnet2b", 0, 1000),
+    "cifar10-certified-l2": reference_case("cifar10-certified-l2", 0, 1000),
+    "mnist-lenet-pgd": reference_case("mnist-lenet-pgd", 0, 500),
+    "mnist-trades": reference_case("mnist-trades", 0, 500),
+    "fresh-fashion-pgd": fresh_case(fresh_models.fashion_model, lambda: fresh_models.fashion("t10k"), 200, "linf", 0.1),
+    "fresh-batch-norm": fresh_case(fresh_models.batch_norm_model, lambda: fresh_models.cifar("test"), 300, "linf", 4 / 255),
+    "fresh-batch-norm-l2": fresh_case(fresh_models.batch_norm_model, lambda: fresh_models.cifar("test"), 200, "l2", 0.75),
+    "fresh-lenet-images": reference_case("mnist-lenet-pgd", 2000, 120),
+    "fresh-resnet18": resnet_case(20, 0.5 / 255),
+}
+
+
+def measure(model, x, y, norm, eps):
+    from measure_autoattack import measure as autoattack
+
+    def cascade(**settings):
+        return timed(lambda: rbl.evaluate(model, (x, y), norm=norm, eps=eps, **settings))
+
+    runs = [cascade() for _ in range(REPEATS)]
+    standard, seconds = runs[0][0], statistics.median(seconds for _, seconds in runs)
+    thorough, thorough_seconds = cascade(effort="thorough")
+    peer = autoattack(model, x, y, norm, eps)
+    return {
+        **{key: peer[key] for key in ("norm", "eps", "examples", "clean")},
+        **{f"autoattack_{key}": peer[key] for key in ("robust", "seconds", "forwards", "backwards")},
+        "robust": int(standard.robust.sum()),
+        "seconds": seconds,
+        "forwards": standard.cost.forwards,
+        "backwards": standard.cost.backwards,
+        "times_faster": peer["seconds"] / seconds,
+        "only_autoattack_broke": int(standard.robust[peer["broken"]].sum()),
+        "thorough_robust": int(thorough.robust.sum()),
+        "thorough_seconds": thorough_seconds,
+    }
+
+
+if __name__ == "__main__":
+    for name, load in chosen(CASES).items():
+        record("autoattack", name, measure(*load()))
