@@ -1,12 +1,17 @@
 """What the benchmarks share: the reference material, timing, and the files of results."""
 
+import contextlib
 import json
 import platform
 import sys
+import threading
 import time
 from pathlib import Path
 
+import psutil
 import torch
+
+import robustbench_lite as rbl
 
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT.parent / "shared"
@@ -35,3 +40,36 @@ def record(table, case, row):
 def chosen(cases):
     """The cases named on the command line, or all of them."""
     return {name: cases[name] for name in sys.argv[1:] or cases}
+
+
+def with_peak_memory(work):
+    """The outcome, the seconds, and the most megabytes that this process and its children held above the start."""
+    process, done = psutil.Process(), threading.Event()
+
+    def held():
+        total = 0
+        for member in (process, *process.children(recursive=True)):
+            with contextlib.suppress(psutil.Error):
+                total += member.memory_info().rss
+        return total
+
+    samples = [held()]
+
+    def watch():
+        while not done.wait(0.2):
+            samples.append(held())
+
+    threading.Thread(target=watch, daemon=True).start()
+    outcome, seconds = timed(work)
+    done.set()
+    return outcome, seconds, round((max(*samples, held()) - samples[0]) / 1e6)
+
+
+def examples(spec, count, view=None, split="test"):
+    found = rbl.load_dataset(spec, split)
+    return found.images(0, count, view or rbl.View()), torch.from_numpy(found.labels[:count])
+
+
+@torch.no_grad()
+def predict(model, images, batch=250):
+    return torch.cat([model(part).argmax(1) for part in images.split(batch)])

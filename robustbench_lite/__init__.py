@@ -6,19 +6,23 @@ Names load on first use, so that commands which run no model never import torch.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from robustbench_lite.contract.errors import InputError, RefereeError, RunError, require
+from robustbench_lite.contract.errors import InputError, RefereeError, RunError, nearest, require
 from robustbench_lite.contract.plugins import API_VERSION, Attack, Dataset, Defense, Model, SuiteFile, hookimpl
 
 if TYPE_CHECKING:
     from robustbench_lite.contract.arrays import Arrays
     from robustbench_lite.contract.batch import Batch
-    from robustbench_lite.contract.data import Examples, View
+    from robustbench_lite.contract.data import Examples, View, fair_order
     from robustbench_lite.contract.threat import Threat
     from robustbench_lite.contract.training import Training
     from robustbench_lite.contract.wrappers import Normalized, Preprocessed
     from robustbench_lite.engine.devices import has_fast_bfloat16
     from robustbench_lite.engine.oracle import Oracle
     from robustbench_lite.evaluation import Result, evaluate
+    from robustbench_lite.loading.datasets import load_dataset
+    from robustbench_lite.loading.models import load_model
+    from robustbench_lite.loading.training import trained
+    from robustbench_lite.store.cache import writable_folder
     from robustbench_lite.run.session import run_suite
 
 _LAZY = {
@@ -34,7 +38,12 @@ _LAZY = {
     "View": "contract.data",
     "evaluate": "evaluation",
     "has_fast_bfloat16": "engine.devices",
+    "fair_order": "contract.data",
+    "load_dataset": "loading.datasets",
+    "load_model": "loading.models",
     "run_suite": "run.session",
+    "trained": "loading.training",
+    "writable_folder": "store.cache",
 }
 
 __all__ = [
@@ -58,10 +67,16 @@ __all__ = [
     "Training",
     "View",
     "evaluate",
+    "fair_order",
     "has_fast_bfloat16",
     "hookimpl",
+    "load_dataset",
+    "load_model",
+    "nearest",
     "require",
     "run_suite",
+    "trained",
+    "writable_folder",
 ]
 
 

@@ -1,6 +1,7 @@
 """`rbl.evaluate`: one model, data in memory, one threat model."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from robustbench_lite.contract.errors import InputError
 from robustbench_lite.contract.tensors import checked_images, checked_labels, is_channels_last, unit_floats
 from robustbench_lite.contract.threat import Threat
 from robustbench_lite.contract.wrappers import Preprocessed
-from robustbench_lite.engine.adapter import adapt
+from robustbench_lite.engine.adapter import adapt, lacks_normalisation
 from robustbench_lite.engine.classifier import PROBE_IMAGES, Classifier, Cost
 from robustbench_lite.engine.contest import BoundAttack, contest, fit
 from robustbench_lite.engine.devices import pick_device
@@ -24,6 +25,7 @@ from robustbench_lite.engine.referee import Referee
 from robustbench_lite.loading.attacks import load_attack, wrap_attack
 from robustbench_lite.loading.given_data import gather
 from robustbench_lite.loading.models import defend, load_model
+from robustbench_lite.loading.user_code import fresh_imports
 from robustbench_lite.results.statistics import wilson
 from robustbench_lite.results.symptoms import Trial, symptoms
 from robustbench_lite.store.evidence import Evidence
@@ -94,16 +96,20 @@ def evaluate(
         given, labels = gather(data)
         pixels = checked_images(given[:, None] if given.ndim == 2 else given)
         labels = checked_labels(labels, len(pixels))
-        bare = adapt(load_model(model) if isinstance(model, str) else model, int(labels.max()) + 1, mean, std, output)
+        model = load_model(model) if isinstance(model, str) else model
+        bare = adapt(model, int(labels.max()) + 1, mean, std, output)
         bare = Preprocessed(bare, nn.Flatten()) if given.ndim == 2 else bare
         with borrowed(bare, place):
-            defended = defend(bare, [read_ref(spec) for spec in _listed(defense)], Path.cwd()).to(place)
+            with fresh_imports(Path.cwd()) if defense else nullcontext():
+                defended = defend(bare, [read_ref(spec) for spec in _listed(defense)], Path.cwd()).to(place)
             set_eval(defended)
             sample = unit_floats(pixels[:PROBE_IMAGES]).to(place)
             judge = Classifier(defended, sample, batch_size)
             oblivious = read_knowledge(knowledge) == "oblivious" and defended is not bare
             victim = Classifier(bare, sample, batch_size) if oblivious else judge
-            return _run(attacks, victim, judge, given, pixels, labels, threat, seed, training)
+            result = _run(attacks, victim, judge, given, pixels, labels, threat, seed, training)
+    result.flags.extend(lacks_normalisation(model, mean, std))
+    return result
 
 
 def _listed(specs: Any) -> list[Any]:

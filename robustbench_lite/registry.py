@@ -81,6 +81,22 @@ def installed() -> Registry:
     return Registry(entry_points(group=GROUP))
 
 
+def plugin_named(registry: Registry, kind: type[P], name: str) -> P | None:
+    """The plugin behind a model's or defense's name; None if the name points at the user's own code or file."""
+    family, colon, _ = name.partition(":")
+    if colon and registry.has(kind, family) and getattr(plugin := registry.find(kind, family), "family", False):
+        return plugin
+    if colon or name.lower().endswith(".pt2"):
+        return None
+    if name.lower().endswith(".py"):
+        raise InputError(f"Say what to call in that file, as in '{name}:build'.")
+    if name.lower().endswith((".pt", ".pth", ".ckpt", ".safetensors")):
+        raise InputError(f"'{name}' holds only weights. Name the code too, as in 'net.py:build', and give it as `weights`.")
+    if getattr(plugin := registry.find(kind, name), "family", False):
+        raise InputError(f"'{name}' is a family of models. Write '{name}:NAME'.")
+    return plugin
+
+
 def load_target(plugin: Plugin, target: str | None = None) -> Callable[..., Any]:
     """Import the plugin's code."""
     try:

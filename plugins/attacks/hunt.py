@@ -29,9 +29,13 @@ class Hunt:
     def rows(self) -> Tensor:
         return self.standing.nonzero()[:, 0]
 
+    def shortfall(self, logits: Tensor, labels: Tensor) -> Tensor:
+        """Negative where the goal is reached."""
+        return goal_margin(logits, labels, self.threat.target)
+
     def record(self, rows: Tensor, points: Tensor, logits: Tensor) -> Tensor:
         """Note points that were tried, and return their margins. An example may be in `rows` several times."""
-        margins = goal_margin(logits, self.batch.labels[rows], self.threat.target)
+        margins = self.shortfall(logits, self.batch.labels[rows])
         lowest = self.margin.scatter_reduce(0, rows, margins, "amin")
         winners = ((margins < self.margin[rows]) & (margins == lowest[rows]) & self.standing[rows]).nonzero()[:, 0]
         self.margin = lowest

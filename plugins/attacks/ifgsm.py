@@ -1,13 +1,13 @@
 """Iterative FGSM with the settings of Kurakin, Goodfellow and Bengio (2017)."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from torch import Tensor
 
 import robustbench_lite as rbl
 
-from .losses import attack_direction
+from .losses import attack_direction, log_odds
 
 STEP = 1 / 255
 
@@ -18,16 +18,25 @@ def iterations(eps: float) -> int:
 
 
 def ifgsm(model: rbl.Oracle, batch: rbl.Batch, threats: Sequence[rbl.Threat]) -> Iterator[Tensor]:
+    return _iterate(lambda images: attack_direction(model, images, batch.labels, threats[0]), batch, threats)
+
+
+def least_likely(model: rbl.Oracle, batch: rbl.Batch, threats: Sequence[rbl.Threat]) -> Iterator[Tensor]:
+    targets = model.logits(batch.images).argmin(1)
+    return _iterate(lambda images: model.gradient(images, log_odds, targets)[1].sign(), batch, threats)
+
+
+def _iterate(heading: Callable[[Tensor], Tensor], batch: rbl.Batch, threats: Sequence[rbl.Threat]) -> Iterator[Tensor]:
     # Until the steps add up to eps nothing is clipped, so that part of the path is the same for every larger eps.
     trunk, steps_taken = batch.images, 0
-    direction = attack_direction(model, trunk, batch.labels, threats[0])
+    direction = heading(trunk)
     for threat in threats:
         total = iterations(threat.eps)
         while steps_taken < min(math.floor(round(255 * threat.eps, 9)), total):
             trunk, steps_taken = trunk.add(direction, alpha=STEP).clamp_(0, 1), steps_taken + 1
-            direction = attack_direction(model, trunk, batch.labels, threat)
+            direction = heading(trunk)
         project = threat.projector(batch.images)
         branch = project(trunk.add(direction, alpha=STEP * (total > steps_taken)))
         for _ in range(total - steps_taken - 1):
-            branch = project(branch.add(attack_direction(model, branch, batch.labels, threat), alpha=STEP))
+            branch = project(branch.add(heading(branch), alpha=STEP))
         yield branch

@@ -1,5 +1,7 @@
 """What attacks lower. Each gives one value per example, which is negative when the model is wrong."""
 
+from functools import partial
+
 import torch
 from torch import Tensor
 
@@ -36,6 +38,11 @@ def log_odds(logits: Tensor, labels: Tensor) -> Tensor:
     return -(-leads(logits, labels)).logsumexp(1)
 
 
+def goal_odds(logits: Tensor, labels: Tensor, target: int | None) -> Tensor:
+    """`goal_margin`, smoothed. Its softplus is the cross-entropy of the attacker's goal."""
+    return log_odds(logits, labels) if target is None else -log_odds(logits, torch.full_like(labels, target))
+
+
 def logit_ratio(logits: Tensor, labels: Tensor) -> Tensor:
     """Croce and Hein's DLR loss: the margin over the gap from first to third, or the margin with two classes."""
     if logits.shape[1] < 3:
@@ -46,6 +53,5 @@ def logit_ratio(logits: Tensor, labels: Tensor) -> Tensor:
 
 def attack_direction(model: rbl.Oracle, images: Tensor, labels: Tensor, threat: rbl.Threat, exact: bool = False) -> Tensor:
     """The unit step that raises cross-entropy most; with a target, that lowers the target's."""
-    if threat.target is None:
-        return threat.steepest(model.gradient(images, log_odds, labels, exact=exact)[1]).neg_()
-    return threat.steepest(model.gradient(images, log_odds, torch.full_like(labels, threat.target), exact=exact)[1])
+    loss = partial(goal_odds, target=threat.target)
+    return threat.steepest(model.gradient(images, loss, labels, exact=exact)[1]).neg_()

@@ -1,12 +1,14 @@
 """How the convolutional networks are trained."""
 
+import copy
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from robustbench_lite import Training
 
-from .descent import descend
+from .descent import ascent, descend
 
 
 def plain(model: nn.Module, run: Training) -> None:
@@ -18,7 +20,7 @@ def fgsm_training(model: nn.Module, run: Training) -> None:
 
     def loss(model: nn.Module, images: Tensor, labels: Tensor, done: float) -> Tensor:
         half = len(images) // 2
-        attacked = (images[half:] + 0.25 * _ascent(model, images[half:], labels[half:])).clamp(0, 1)
+        attacked = (images[half:] + 0.25 * ascent(model, images[half:], labels[half:])).clamp(0, 1)
         return cross_entropy(model(torch.cat([images[:half], attacked])), labels)
 
     descend(model, run, epochs=20, objective=loss, bfloat16=True)
@@ -32,15 +34,24 @@ def pgd_training(model: nn.Module, run: Training) -> None:
         low, high = (images - eps).clamp(min=0), (images + eps).clamp(max=1)
         attacked = (images + eps * (2 * torch.rand_like(images) - 1)).clamp(low, high)
         for _ in range(10):
-            attacked = (attacked + eps / 4 * _ascent(model, attacked, labels)).clamp(low, high)
+            attacked = (attacked + eps / 4 * ascent(model, attacked, labels)).clamp(low, high)
         return cross_entropy(model(attacked), labels)
 
     descend(model, run, epochs=12, objective=loss, rate=2e-3, bfloat16=True)
 
 
-def _ascent(model: nn.Module, images: Tensor, labels: Tensor) -> Tensor:
-    images = images.detach().requires_grad_()
-    model.eval()
-    (gradient,) = torch.autograd.grad(cross_entropy(model(images), labels), images)
-    model.train()
-    return gradient.sign()
+def distillation(model: nn.Module, run: Training) -> None:
+    """Defensive distillation (Papernot et al., 2016): a teacher, then a student of its soft labels, both heated."""
+    temperature, teacher = 100, copy.deepcopy(model)
+
+    def teacher_loss(model: nn.Module, images: Tensor, labels: Tensor, done: float) -> Tensor:
+        return cross_entropy(model(images).float() / temperature, labels)
+
+    def student_loss(model: nn.Module, images: Tensor, labels: Tensor, done: float) -> Tensor:
+        with torch.no_grad():
+            soft = (teacher(images).float() / temperature).softmax(1)
+        return teacher_loss(model, images, soft, done)
+
+    descend(teacher, run, epochs=4, objective=teacher_loss, rate=3e-3, bfloat16=True)
+    teacher.eval()
+    descend(model, run, epochs=4, objective=student_loss, rate=3e-3, bfloat16=True)

@@ -23,6 +23,15 @@ def plain_loss(model: nn.Module, images: Tensor, labels: Tensor, done: float) ->
     return cross_entropy(model(images), labels)
 
 
+def ascent(model: nn.Module, images: Tensor, labels: Tensor | None) -> Tensor:
+    """The sign of the loss's gradient, without dropout; with no `labels`, against the model's own predictions."""
+    images = images.detach().requires_grad_()
+    logits = model.eval()(images)
+    (gradient,) = torch.autograd.grad(cross_entropy(logits, logits.argmax(1) if labels is None else labels), images)
+    model.train()
+    return gradient.sign()
+
+
 def descend(
     model: nn.Module,
     run: Training,

@@ -4,6 +4,7 @@ import difflib
 from collections.abc import Iterable
 from importlib import import_module
 from types import ModuleType
+from typing import Any
 
 
 class InputError(ValueError):
@@ -16,6 +17,9 @@ class ModelFailure(InputError):
 
 class RunError(RuntimeError):
     """A run could not finish. The command exits with 1."""
+
+    table: Any = None
+    """From `rbl.run_suite`, the results that it did get."""
 
 
 class RefereeError(RunError):

@@ -7,6 +7,7 @@ STRAIGHT_THROUGH = "masked-gradients: gradients are missing or misleading, so at
 NO_GRADIENTS = "no-gradients: no usable gradient could be recovered, so gradient-free search was used"
 LABELS_ONLY = "labels-only: the model gives no scores, which weakens every attack, so this is a loose upper bound"
 NEAR_CHANCE = "near-chance: clean accuracy is close to guessing; check `mean` and `std`, the weights and the labels"
+UNNORMALISED = "unnormalised: a timm, torchvision or transformers model got raw images; give its `mean` and `std`"
 ONE_STEP_WINS = "one-step-wins: a one-step attack beat a many-step one, a sign of masked gradients; the worst case counts"
 BLACK_BOX_WINS = (
     "black-box-wins: an attack with less knowledge beat one with the gradients, a sign of masked gradients; "

@@ -7,6 +7,8 @@ from typing import ClassVar
 
 import pluggy
 
+from robustbench_lite.contract.errors import InputError
+
 GROUP = "robustbench_lite"
 API_VERSION = 1
 NORMS = ("linf", "l2", "l1", "l0")
@@ -26,6 +28,8 @@ class Plugin:
     _: KW_ONLY
     api: int = 1
     """The version of the plugin API that it was written for."""
+    needs: tuple[str, ...] = ()
+    """Other distributions whose versions decide its results."""
     self_contained: bool = False
     """Nothing outside its own package decides what it does, so a repeated run need not load it."""
 
@@ -74,12 +78,16 @@ class Attack(Plugin):
     """It honours `threat.target`."""
     strong: bool = False
     """It is adaptive and thorough enough to rank by."""
-    needs: tuple[str, ...] = ()
-    """The distributions whose versions decide its results."""
     without_gradients: str | None = None
     """The attack that stands in for it on a model that has no gradients."""
     passes: int = 100
     """Roughly how many passes it spends per example; sizes the units of work. 1 marks a one-step attack."""
+
+    def check_goal(self, norm: str, target: int | None) -> None:
+        if norm not in self.norms:
+            raise InputError(f"'{self.name}' has no {norm} version. Set `norm` to {' or '.join(self.norms)}.")
+        if target is not None and not self.targeted:
+            raise InputError(f"'{self.name}' cannot aim for a `target`.")
 
 
 @dataclass(frozen=True, kw_only=True)

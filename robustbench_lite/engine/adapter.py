@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import one_hot
 
+from robustbench_lite.contract import flags
 from robustbench_lite.contract.data import View
 from robustbench_lite.contract.errors import InputError
 from robustbench_lite.contract.wrappers import Normalized
@@ -24,6 +25,8 @@ class Adapted(nn.Module):
             model = owner
         if not isinstance(model, nn.Module):
             model = _Function(_estimator_scores(model) if hasattr(model, "predict") else model)
+        while isinstance(model, nn.DataParallel | nn.parallel.DistributedDataParallel) or hasattr(model, "_orig_mod"):
+            model = model._orig_mod if hasattr(model, "_orig_mod") else model.module
         self.model, self.label_count, self.output = model, label_count, output
         weight = next((tensor for tensor in (*model.parameters(), *model.buffers()) if tensor.is_floating_point()), None)
         self.dtype = torch.float32 if weight is None else weight.dtype
@@ -48,12 +51,22 @@ def adapt(model: Any, label_count: int, mean: Any = (), std: Any = (), output: i
     if not (callable(model) or hasattr(model, "predict")):
         raise InputError(f"A model must be an nn.Module, a function or an estimator, but this is a {type(model).__name__}.")
     adapted = Adapted(model, label_count, output)
-    has_mean, has_std = (values is not None and torch.as_tensor(values).numel() > 0 for values in (mean, std))
+    has_mean, has_std = _is_given(mean), _is_given(std)
     if not (has_mean or has_std):
         return adapted
     if isinstance(model, Normalized):
         raise InputError("This model already normalises its input. Remove `mean` and `std`, or it is done twice.")
     return Normalized(adapted, mean if has_mean else 0.0, std if has_std else 1.0)
+
+
+def lacks_normalisation(model: Any, mean: Any, std: Any) -> tuple[str, ...]:
+    """A flag for a library's model that was handed over bare: nearly all of them expect standardised images."""
+    from_library = type(model).__module__.partition(".")[0] in ("timm", "torchvision", "transformers")
+    return (flags.UNNORMALISED,) if from_library and not (_is_given(mean) or _is_given(std)) else ()
+
+
+def _is_given(values: Any) -> bool:
+    return values is not None and torch.as_tensor(values).numel() > 0
 
 
 def view_of(model: Any) -> View:

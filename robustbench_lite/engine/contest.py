@@ -9,7 +9,7 @@ from torch import Tensor
 
 from robustbench_lite.contract.batch import Batch
 from robustbench_lite.contract.data import Examples
-from robustbench_lite.contract.errors import InputError, RefereeError
+from robustbench_lite.contract.errors import InputError, RefereeError, RunError
 from robustbench_lite.contract.plugins import Attack
 from robustbench_lite.contract.threat import Threat
 from robustbench_lite.engine.isolation import reseed
@@ -44,6 +44,8 @@ def contest(
     if attack.stand_in is not None and not oracle.has_gradients:
         oracle.flag(f"stand-in: '{attack.plugin.name}' needs gradients, so '{attack.stand_in.plugin.name}' ran instead")
         attack = attack.stand_in
+    elif attack.plugin.without_gradients and not oracle.has_gradients:
+        raise RunError(f"'{attack.plugin.name}' needs gradients for this goal, and the model has none. Try 'genetic'.")
     if threats[0].target is not None and threats[0].target >= oracle.classes:
         raise InputError(f"The target is {threats[0].target}, but the model has {oracle.classes} classes, counted from 0.")
     reseed(int(batch.keys[0]), oracle.device)

@@ -20,10 +20,20 @@ def pick_device(name: str | torch.device | None = None) -> torch.device:
     return device
 
 
+def list_devices(names: str | None) -> list[torch.device]:
+    """The devices in a comma-separated list. By default, and for plain 'cuda', every visible GPU."""
+    devices = [pick_device(name.strip()) for name in (names or "auto").split(",")]
+    if devices == [torch.device("cuda")]:
+        return [torch.device("cuda", index) for index in range(torch.cuda.device_count())]
+    if len({device.type for device in devices}) > 1:
+        raise InputError(f"The devices '{names}' are of several kinds, whose figures may differ. Choose one kind.")
+    return devices
+
+
 def describe(device: torch.device) -> str:
     if device.type == "cuda":
         return f"cuda ({torch.cuda.get_device_name(device)})"
-    return f"cpu ({torch.get_num_threads()} threads)" if device.type == "cpu" else device.type
+    return device.type
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:

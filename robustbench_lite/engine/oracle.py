@@ -44,7 +44,7 @@ class Oracle:
         self.has_steps = not {flags.STRAIGHT_THROUGH, flags.DECLARED_BACKWARD}.isdisjoint(self._findings.flags)
         """Whether the gradient skips a step such as rounding."""
         self._noted: list[str] = []
-        self._queried = 0
+        self.queries = 0
         self.view = view_of(classifier.module)
         """How to ask `Examples` for images that suit this model."""
 
@@ -60,11 +60,11 @@ class Oracle:
     def restricted(self, attack: Attack, queries: int | None, examples: int) -> Iterator[None]:
         """Hold a black-box attack to its word: no gradients, and no more than `queries` for each example."""
         cost = self._classifier.cost
-        queried, backwards = self._queried, cost.backwards
+        queried, backwards = self.queries, cost.backwards
         yield
         if attack.black_box and cost.backwards > backwards:
             raise RefereeError(f"The attack '{attack.name}' is declared black-box, but it took gradients.")
-        if attack.black_box and queries is not None and (spent := self._queried - queried) > queries * examples:
+        if attack.black_box and queries is not None and (spent := self.queries - queried) > queries * examples:
             raise RefereeError(f"The attack '{attack.name}' made {spent} queries; its budget is {queries * examples}.")
 
     def take_flags(self) -> list[str]:
@@ -75,7 +75,7 @@ class Oracle:
     @torch.no_grad()
     def logits(self, images: Tensor, exact: bool = False) -> Tensor:
         """Scores that rank the classes as the model does. `exact` keeps to float32."""
-        self._queried += len(images)
+        self.queries += len(images)
         return self._averaged(lambda part: (self._scores(part, exact),), images)[0]
 
     def gradient(
@@ -124,8 +124,15 @@ class Oracle:
         return self._classifier.in_batches(work, images)[0]
 
     def __call__(self, images: Tensor) -> Tensor:
-        self._queried += len(images)
-        logits = self._scores(images, exact=True)
+        self.queries += len(images)
+        return self._counted(self._scores(images, exact=True))
+
+    def plain(self, images: Tensor) -> Tensor:
+        """The model as it is, masking and all, for attacks whose standard figure is wanted."""
+        self.queries += len(images)
+        return self._counted(self._classifier.forward(images, self._classifier.kernels))
+
+    def _counted(self, logits: Tensor) -> Tensor:
         if logits.requires_grad:
             logits.register_hook(self._count_backward)
         return logits

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from robustbench_lite.contract.errors import InputError
 from robustbench_lite.contract.plugins import Attack
 from robustbench_lite.engine.contest import BoundAttack
 from robustbench_lite.registry import installed, load_target
@@ -15,7 +14,7 @@ from robustbench_lite.suite.schema import Ref, Test
 
 def load_attack(ref: Ref, folder: Path, norm: str, target: int | None) -> BoundAttack:
     plugin = installed().find(Attack, ref.name)
-    check_goal(plugin, norm, target)
+    plugin.check_goal(norm, target)
     propose, fit = load_target(plugin), load_target(plugin, plugin.fit) if plugin.fit else None
     configured, given_first = (fit, 4) if fit else (propose, 3)
     arguments = bind(configured, ref, folder, given_first, Test.model_fields)
@@ -31,10 +30,3 @@ def load_attack(ref: Ref, folder: Path, norm: str, target: int | None) -> BoundA
 def wrap_attack(function: Callable[..., Any], arguments: dict[str, Any]) -> BoundAttack:
     """A plain `function(model, batch, threat)` as an attack."""
     return BoundAttack(Attack(getattr(function, "__name__", type(function).__name__), ""), function, arguments)
-
-
-def check_goal(plugin: Attack, norm: str, target: int | None) -> None:
-    if norm not in plugin.norms:
-        raise InputError(f"'{plugin.name}' has no {norm} version. Set `norm` to {' or '.join(plugin.norms)}.")
-    if target is not None and not plugin.targeted:
-        raise InputError(f"'{plugin.name}' cannot aim for a `target`.")

@@ -2,18 +2,28 @@
 
 from functools import cache
 
+import numpy as np
+from numpy.typing import NDArray
+
 
 @cache
 def wilson(successes: int, trials: int, confidence: float = 0.95) -> tuple[float, float]:
     from scipy.stats import binomtest
 
-    low, high = binomtest(successes, trials).proportion_ci(confidence, "wilson")
+    # Testing against the observed rate spares the search for a p-value that is not wanted.
+    low, high = binomtest(successes, trials, successes / trials).proportion_ci(confidence, "wilson")
     return float(low), float(high)
 
 
-@cache
-def paired_p_value(only_first: int, only_second: int) -> float:
-    """McNemar's exact test, from the examples on which the two differ."""
-    from scipy.stats import binomtest
+def rate(hits: NDArray[np.bool_]) -> tuple[float, float, float]:
+    """The share of `hits`, and the ends of its 95% interval."""
+    count = int(np.count_nonzero(hits))
+    return count / len(hits), *wilson(count, len(hits))
 
-    return float(binomtest(only_first, only_first + only_second).pvalue) if only_first + only_second else 1.0
+
+def paired_p_value(first: NDArray[np.bool_], second: NDArray[np.bool_]) -> float:
+    """McNemar's exact test, from the examples on which the two differ."""
+    from scipy.special import bdtr
+
+    gains, losses = np.count_nonzero(first > second), np.count_nonzero(first < second)
+    return min(1.0, 2 * float(bdtr(min(gains, losses), gains + losses, 0.5)))

@@ -12,7 +12,7 @@ from robustbench_lite.suite import grid
 from robustbench_lite.suite.document import MAX_BYTES, Document, Location
 from robustbench_lite.suite.grid import Column, Row
 from robustbench_lite.suite.schema import Ref, SuiteSchema, UnknownKey
-from robustbench_lite.suite.specs import read_entry, read_ref
+from robustbench_lite.suite.specs import read_chain, read_entry
 
 
 @dataclass
@@ -88,8 +88,7 @@ def _expand(suite: Suite, models: Sequence[str], defenses: Sequence[str]) -> Non
     added = [row for spec in models for row in grid.rows_of(read_entry(spec), Path.cwd(), None)]
     to_defend = added or _bare_rows(suite.rows)
     for spec in defenses:
-        chain = [read_ref(link) for link in spec.split(" + ")]
-        added = added + [new for row in to_defend for new in grid.defended(row, chain)]
+        added = added + [new for row in to_defend for new in grid.defended(row, read_chain(spec))]
     present = {(row.label, row.subject.defense_text) for row in suite.rows}
     suite.rows += [row for row in added if (row.label, row.subject.defense_text) not in present or row.subject.mean]
     if not suite.rows:

@@ -20,6 +20,11 @@ def read_ref(spec: str | dict[str, Any]) -> Ref:
         raise InputError(f"Cannot read {spec!r}. Write NAME or NAME,key=value.") from error
 
 
+def read_chain(spec: str) -> list[Ref]:
+    """Defenses joined by ' + '."""
+    return [read_ref(link) for link in spec.split(" + ")]
+
+
 def read_entry(spec: str) -> Entry:
     """A model spec, whose settings may also be the keys of a suite entry, such as `weights`."""
     model = read_ref(spec)
