@@ -47,7 +47,10 @@ CASES = {
     "pgd-40, cnn-pgd, 500": case(partial(robust, 500), peers.pgd(0.3, 40), attack="pgd", eps=0.3),
     "apgd, cnn-pgd, 250": case(
         partial(robust, 250),
-        {"torchattacks": peers.torchattacks("APGD", eps=0.3, steps=100), "pyautoattack": peers.autoattack("apgd-ce", 0.3)},
+        {
+            "torchattacks": peers.torchattacks("APGD", eps=0.3, steps=100),
+            "pyautoattack": peers.autoattack("apgd-ce", 0.3),
+        },
         attack="apgd",
         eps=0.3,
     ),
@@ -69,7 +72,10 @@ CASES = {
     ),
     "ifgsm, cnn, 250": case(
         partial(plain, 250),
-        {"torchattacks": bim(0.1), "Foolbox": peers.foolbox("LinfBasicIterativeAttack", 0.1, abs_stepsize=1 / 255, steps=30)},
+        {
+            "torchattacks": bim(0.1),
+            "Foolbox": peers.foolbox("LinfBasicIterativeAttack", 0.1, abs_stepsize=1 / 255, steps=30),
+        },
         attack="ifgsm",
         eps=0.1,
     ),
@@ -81,7 +87,11 @@ CASES = {
     ),
     "adam, cnn, 64": case(
         partial(plain, 64),
-        {"Foolbox": peers.foolbox("L2CarliniWagnerAttack", None, binary_search_steps=3, steps=100, stepsize=0.2, initial_const=1)},
+        {
+            "Foolbox": peers.foolbox(
+                "L2CarliniWagnerAttack", None, binary_search_steps=3, steps=100, stepsize=0.2, initial_const=1
+            )
+        },
         attack="adam",
         norm="l2",
         eps=2,
@@ -110,7 +120,10 @@ CASES = {
     ),
 }
 SIZES = {
-    **{f"mlp-{classes}, {count}": (partial(mlp, classes, count), 0.002) for classes, count in [(2, 1), (10, 64), (10, 10_000), (1000, 64), (1000, 10_000)]},
+    **{
+        f"mlp-{classes}, {count}": (partial(mlp, classes, count), 0.002)
+        for classes, count in [(2, 1), (10, 64), (10, 10_000), (1000, 64), (1000, 10_000)]
+    },
     **{f"cnn, {count}": (partial(plain, count), 0.1) for count in (1, 64, 2000)},
     **{f"resnet18, {count}": (partial(pretrained, "timm:resnet18.a1_in1k", count), 0.1 / 255) for count in (1, 16)},
     "vit, 2": (partial(pretrained, "hf:google/vit-base-patch16-224", 2), 0.1 / 255),

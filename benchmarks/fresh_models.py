@@ -16,7 +16,6 @@ from robustbench_lite_plugins.datasets.idx import read_idx
 from robustbench_lite_plugins.models.convnet import narrow_cnn
 from robustbench_lite_plugins.models.descent import descend
 
-
 FASHION = Path("/usr/share/datasets/fashion-mnist")  # Debian's dataset-fashion-mnist
 CACHE = platformdirs.user_cache_path("robustbench-lite-benchmarks")
 

@@ -28,7 +28,9 @@ def command(*words):
 
 
 def fgsm_suite():
-    Path("fgsm.yaml").write_text((ROOT / "suites/mnist.yaml").read_text().partition("  - attack: cascade")[0].replace("  - model: cnn-pgd\n", ""))
+    Path("fgsm.yaml").write_text(
+        (ROOT / "suites/mnist.yaml").read_text().partition("  - attack: cascade")[0].replace("  - model: cnn-pgd\n", "")
+    )
     return command("evaluate", "fgsm.yaml", "--out", "fgsm")
 
 
@@ -38,8 +40,12 @@ def image_folder(count):
     for index in range(count):
         (folder := Path(f"images-{count}/{index % 10}")).mkdir(parents=True, exist_ok=True)
         Image.fromarray(np.roll(pixels, index)).save(folder / f"{index}.jpg")
-    Path("net.py").write_text("from torch import nn\nbuild = lambda: nn.Sequential(nn.Flatten(), nn.Linear(12288, 10))\n")
-    Path("folder.yaml").write_text("name: f\ndataset: folder\nentries: {model: 'net.py:build'}\ntests: {attack: fgsm, eps: 0.01}\n")
+    Path("net.py").write_text(
+        "from torch import nn\nbuild = lambda: nn.Sequential(nn.Flatten(), nn.Linear(12288, 10))\n"
+    )
+    Path("folder.yaml").write_text(
+        "name: f\ndataset: folder\nentries: {model: 'net.py:build'}\ntests: {attack: fgsm, eps: 0.01}\n"
+    )
     return command("evaluate", "folder.yaml", "--data", f"images-{count}", "--out", "folder", "--no-cache")
 
 
@@ -53,9 +59,15 @@ def report_of(count):
         entries.append(run.entries[source].model_copy(update={"label": f"entry {index}"}))
         clean.append(run.clean_predictions(source))
         for cell in run.cells_of[source]:
-            arrays |= {k.replace(f"/{cell}/", f"/{len(cells)}/"): v for k, v in run.arrays.items() if k.startswith(f"gallery/{cell}/")}
+            arrays |= {
+                k.replace(f"/{cell}/", f"/{len(cells)}/"): v
+                for k, v in run.arrays.items()
+                if k.startswith(f"gallery/{cell}/")
+            }
             cells.append(run.cells[cell].model_copy(update={"entry": index}))
-            predictions.append(np.concatenate([np.roll(run.predictions(cell)[:index], 1), run.predictions(cell)[index:]]))
+            predictions.append(
+                np.concatenate([np.roll(run.predictions(cell)[:index], 1), run.predictions(cell)[index:]])
+            )
     arrays |= {"clean": np.concatenate(clean), "predictions": np.concatenate(predictions)}
     large = Run(run.manifest.model_copy(update={"entries": entries, "cells": cells}), arrays)
     publish(large, large.to_files(), {}, Path("large"))

@@ -21,7 +21,9 @@ def foolbox(name, eps, target=None, **settings):
         wrapped, attack = fb.PyTorchModel(model, (0, 1)), getattr(fb.attacks, name)(**settings)
 
         def one(x, y):
-            goal = fb.Misclassification(y) if target is None else fb.TargetedMisclassification(torch.full_like(y, target))
+            goal = (
+                fb.Misclassification(y) if target is None else fb.TargetedMisclassification(torch.full_like(y, target))
+            )
             # run() spares the pass with which Foolbox checks its own success.
             return attack.run(wrapped, x, goal, **({} if eps is None else {"epsilon": eps}))
 
@@ -48,7 +50,9 @@ def art_classifier(model, x):
 def art(name, target=None, **settings):
     def run(model, x, y):
         attack = getattr(evasion, name)(art_classifier(model, x), batch_size=batch_size(x), **settings)
-        labels = torch.nn.functional.one_hot(y if target is None else torch.full_like(y, target), attack.estimator.nb_classes)
+        labels = torch.nn.functional.one_hot(
+            y if target is None else torch.full_like(y, target), attack.estimator.nb_classes
+        )
         return torch.from_numpy(attack.generate(x.numpy(), labels.numpy()))
 
     return run
@@ -76,5 +80,7 @@ def pgd(eps, steps):
     return {
         "Foolbox": foolbox("LinfPGD", eps, abs_stepsize=size, steps=steps),
         "torchattacks": torchattacks("PGD", eps=eps, alpha=size, steps=steps),
-        "ART": art("ProjectedGradientDescent", eps=eps, eps_step=size, max_iter=steps, num_random_init=1, verbose=False),
+        "ART": art(
+            "ProjectedGradientDescent", eps=eps, eps_step=size, max_iter=steps, num_random_init=1, verbose=False
+        ),
     }

@@ -22,7 +22,10 @@ IMAGENET = SHARED / "data/imagenet-val-300"
 def run_part(suite, attacks, entries, **options):
     """Some of a shipped suite's tests and entries. Returns the suite, our accuracies, and the seconds."""
     content = yaml.safe_load((ROOT / "suites" / f"{suite}.yaml").read_text())
-    content |= {"tests": [test for test in content["tests"] if test["attack"] in attacks], "entries": content["entries"][:entries]}
+    content |= {
+        "tests": [test for test in content["tests"] if test["attack"] in attacks],
+        "entries": content["entries"][:entries],
+    }
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "suite.yaml")).write_text(yaml.safe_dump(content))
         table, seconds = timed(lambda: rbl.run_suite(path, cache=False, workers=0, **options))
@@ -52,8 +55,11 @@ def fgsm_sweep(count=4000):
 
 def rounding(suite, model_name, dataset, count, **options):
     """The loop makes each example once for all intervals, and takes one gradient for every FGSM eps."""
-    content, table, seconds = run_part(suite, ["fgsm", "ifgsm"], 1, limit=count, **options)
-    intervals, radii = numbers(content["entries"][0]["defense"]["interval"]), numbers(content["tests"][0]["eps"])[1:]
+    content, table, seconds = run_part(suite, ["fgsm", "ifgsm"], 2, limit=count, **options)
+    intervals, radii = (
+        numbers([0, *content["entries"][1]["defense"]["interval"]]),
+        numbers(content["tests"][0]["eps"])[1:],
+    )
 
     def loop():
         model = rbl.load_model(model_name)
@@ -65,7 +71,9 @@ def rounding(suite, model_name, dataset, count, **options):
 
         clean, sign = right(x), (peers.torchattacks("FGSM", eps=1e-3)(model, x, y) - x).sign()
         attacked = [(x + eps * sign).clamp(0, 1) for eps in radii]
-        attacked += [peers.torchattacks("BIM", eps=eps, alpha=1 / 255, steps=iterations(eps))(model, x, y) for eps in radii]
+        attacked += [
+            peers.torchattacks("BIM", eps=eps, alpha=1 / 255, steps=iterations(eps))(model, x, y) for eps in radii
+        ]
         return torch.stack([clean & right(images) for images in attacked]).double().mean().item()
 
     accuracy, peer_seconds = timed(loop)
@@ -75,7 +83,9 @@ def rounding(suite, model_name, dataset, count, **options):
 def common_perturbation(count=2000, training=300):
     model, (x, y) = rbl.load_model("cnn"), examples("mnist", count)
     known = examples("mnist", 60_000, split="train")
-    result, seconds = timed(lambda: rbl.evaluate(model, (x, y), eps=0.25, attack="common-strong,epochs=0.1", training=known))
+    result, seconds = timed(
+        lambda: rbl.evaluate(model, (x, y), eps=0.25, attack="common-strong,epochs=0.1", training=known)
+    )
 
     def universal():
         settings = {"attacker": "fgsm", "attacker_params": {"eps": 0.1}, "delta": 0.01, "max_iter": 5, "verbose": False}
@@ -90,13 +100,20 @@ def common_perturbation(count=2000, training=300):
 
 def row(count, seconds, accuracy, peer, peer_seconds, peer_accuracy):
     ours = {"examples": count, "seconds": seconds, "mean_accuracy": float(accuracy)}
-    return ours | {"peer": peer, "peer_seconds": peer_seconds, "peer_mean_accuracy": peer_accuracy, "times_faster": peer_seconds / seconds}
+    return ours | {
+        "peer": peer,
+        "peer_seconds": peer_seconds,
+        "peer_mean_accuracy": peer_accuracy,
+        "times_faster": peer_seconds / seconds,
+    }
 
 
 CASES = {
     "fgsm-sweep": fgsm_sweep,
     "mnist-rounding": lambda: rounding("mnist-rounding", "cnn", "mnist", 250),
-    "imagenet-rounding": lambda: rounding("imagenet-rounding", "inception-v3", {"name": "imagenet", "path": str(IMAGENET)}, 8, data=IMAGENET),
+    "imagenet-rounding": lambda: rounding(
+        "imagenet-rounding", "inception-v3", {"name": "imagenet", "path": str(IMAGENET)}, 8, data=IMAGENET
+    ),
     "common-perturbation": common_perturbation,
 }
 

@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     from robustbench_lite.loading.datasets import load_dataset
     from robustbench_lite.loading.models import load_model
     from robustbench_lite.loading.training import trained
-    from robustbench_lite.store.cache import writable_folder
     from robustbench_lite.run.session import run_suite
+    from robustbench_lite.store.cache import writable_folder
 
 _LAZY = {
     "Arrays": "contract.arrays",

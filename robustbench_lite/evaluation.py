@@ -91,7 +91,11 @@ def evaluate(
     if not attacks or (batch_size is not None and batch_size < 1):
         raise InputError("Give at least one attack, and a batch size of at least 1.")
     home = next((p.device for p in model.parameters()), None) if isinstance(model, nn.Module) else None
-    place = home if device is None and home is not None else pick_device(device if device or isinstance(model, str) else "cpu")
+    place = (
+        home
+        if device is None and home is not None
+        else pick_device(device if device or isinstance(model, str) else "cpu")
+    )
     with isolated(place):
         given, labels = gather(data)
         pixels = checked_images(given[:, None] if given.ndim == 2 else given)
@@ -120,7 +124,9 @@ def _attack(spec: AttackSpec, parameters: dict[str, Any], threat: Threat) -> Bou
     if callable(spec):
         return wrap_attack(spec, parameters)
     ref = read_ref(spec)
-    attack = load_attack(Ref.model_construct(name=ref.name, params=ref.params | parameters), Path.cwd(), threat.norm, threat.target)
+    attack = load_attack(
+        Ref.model_construct(name=ref.name, params=ref.params | parameters), Path.cwd(), threat.norm, threat.target
+    )
     if attack.plugin.fooling:
         raise InputError(f"'{ref.name}' makes fooling images, which say nothing of robustness. Run it in a suite.")
     return attack
@@ -178,7 +184,8 @@ def _run(
 def _training_examples(attack: BoundAttack, training: Any) -> Arrays:
     if training is None:
         raise InputError(f"'{attack.plugin.name}' is fitted first. Pass other images than the test set as `training`.")
-    return Arrays(*(tensor.cpu() for tensor in gather(training)))
+    images, labels = gather(training)
+    return Arrays(images.cpu(), labels.cpu())
 
 
 def _shaped_like(given: Tensor, found: Tensor, broken: Tensor) -> Tensor:

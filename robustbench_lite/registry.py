@@ -91,7 +91,9 @@ def plugin_named(registry: Registry, kind: type[P], name: str) -> P | None:
     if name.lower().endswith(".py"):
         raise InputError(f"Say what to call in that file, as in '{name}:build'.")
     if name.lower().endswith((".pt", ".pth", ".ckpt", ".safetensors")):
-        raise InputError(f"'{name}' holds only weights. Name the code too, as in 'net.py:build', and give it as `weights`.")
+        raise InputError(
+            f"'{name}' holds only weights. Name the code too, as in 'net.py:build', and give it as `weights`."
+        )
     if getattr(plugin := registry.find(kind, name), "family", False):
         raise InputError(f"'{name}' is a family of models. Write '{name}:NAME'.")
     return plugin

@@ -35,14 +35,20 @@ def check_model(model: Any, shape: tuple[int, int, int] = MNIST_SHAPE, **paramet
         logits = module(given)
         _expect(torch.equal(given, images), "It changes its input in place.")
         _expect(bool(logits.isfinite().all()), "It returns NaN or infinite logits.")
-        _expect(all(map(torch.equal, state, module.state_dict().values())), "Its weights or statistics change as it runs.")
+        _expect(
+            all(map(torch.equal, state, module.state_dict().values())), "Its weights or statistics change as it runs."
+        )
         if not classifier.is_random:
             alone = torch.cat([module(image[None].clone()) for image in images])
             tolerance = 1e-3 * float(logits.max() - logits.min())
-            _expect(torch.allclose(alone, logits, atol=tolerance), "An image's logits depend on the others in its batch.")
+            _expect(
+                torch.allclose(alone, logits, atol=tolerance), "An image's logits depend on the others in its batch."
+            )
 
 
-def check_defense(defense: str | Callable[..., nn.Module], shape: tuple[int, int, int] = MNIST_SHAPE, **parameters: Any) -> None:
+def check_defense(
+    defense: str | Callable[..., nn.Module], shape: tuple[int, int, int] = MNIST_SHAPE, **parameters: Any
+) -> None:
     """The defended model must pass `check_model`, leave the bare model as it was, and be open to attack."""
     bare, images = _linear_model(shape), _images(shape, 8)
     before = bare(images)
@@ -54,7 +60,10 @@ def check_defense(defense: str | Callable[..., nn.Module], shape: tuple[int, int
     check_model(defended, shape)
     _expect(torch.equal(bare(images), before), "It alters the model that it is given; wrap that, or copy it.")
     result = evaluate(defended, (images, before.argmax(1)), eps=1)
-    _expect(result.robust_accuracy < 0.5, "It survives an attacker who may replace the whole image, so it blocks the attack.")
+    _expect(
+        result.robust_accuracy < 0.5,
+        "It survives an attacker who may replace the whole image, so it blocks the attack.",
+    )
 
 
 def check_attack(attack: str | Callable[..., Tensor], norm: str = "linf", eps: float = 0.1, **parameters: Any) -> None:

@@ -5,7 +5,8 @@ gallery: 0  # ImageNet's images may not be republished
 metrics: [top5, confidence, differing_channels]
 entries:
   - model: inception-v3
-    defense: {name: round, interval: [0, 1/15, 1/5, 1/2, 1]}
+  - model: inception-v3
+    defense: {name: round, interval: [1/15, 1/5, 1/2, 1]}
   - model: inception-v3
     defense: [{name: round, interval: [1/5, 1]}, {name: blur, sigma: 1}]
 tests:

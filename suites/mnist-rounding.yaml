@@ -4,7 +4,8 @@ dataset: mnist
 metrics: [differing_channels]
 entries:
   - model: cnn
-    defense: {name: round, interval: [0, 1/20, 1/10, 1/5, 1/4, 1/3, 1/2, 1]}
+  - model: cnn
+    defense: {name: round, interval: [1/20, 1/10, 1/5, 1/4, 1/3, 1/2, 1]}
 tests:
   - attack: fgsm
     eps: [0, 0.1, 0.2, 0.3, 0.4]

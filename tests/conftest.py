@@ -40,6 +40,12 @@ def own_cache(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture
+def common_cache(tmp_path_factory, monkeypatch):
+    """One cache for the tests that run the same shipped suite."""
+    monkeypatch.setenv("RBL_CACHE", str(tmp_path_factory.getbasetemp() / "common-cache"))
+
+
+@pytest.fixture
 def shared():
     if not SHARED.is_dir():
         pytest.skip("needs the reference material in ../shared")

@@ -3,8 +3,8 @@
 import torch
 from torch import nn
 
-EPS = 0.012
-L2_EPS = 0.14
+EPS = 0.004
+L2_EPS = 0.045
 
 
 def problem(classes=10, count=64, shape=(3, 8, 8), seed=0):

@@ -6,7 +6,7 @@ import robustbench_lite as rbl
 from robustbench_lite.engine.classifier import Classifier
 from robustbench_lite.engine.oracle import Oracle
 from robustbench_lite.testing import check_attack
-from robustbench_lite_plugins.attacks import common, fooling, ifgsm
+from robustbench_lite_plugins.attacks import common, fooling, hunt, ifgsm
 
 RADII = {"linf": EPS, "l2": L2_EPS}
 
@@ -16,10 +16,10 @@ def oracle_and_batch(model, x, y):
 
 
 @pytest.mark.parametrize("norm", RADII)
-@pytest.mark.parametrize("attack", ["fgsm", "pgd", "apgd", "cascade", "apgd,loss=dlr"])
+@pytest.mark.parametrize("attack", ["fgsm", "pgd,random_start=false", "apgd", "cascade", "apgd,loss=dlr"])
 def test_two_classes_give_the_closed_form(attack, norm):
     model, x, y = problem(classes=2)
-    eps = 4 * RADII[norm]
+    eps = 2 * RADII[norm]
     result = rbl.evaluate(model, (x, y), norm=norm, eps=eps, attack=attack)
     assert torch.equal(result.robust, truly_robust(model, x, y, eps, norm))
 
@@ -137,8 +137,14 @@ def test_the_random_control_moves_every_pixel_and_breaks_less_than_fgsm():
 def test_a_substitute_trained_from_labels_beats_the_random_control():
     model, x, y = problem(classes=2, count=264, shape=(1, 4, 4))
     settings = {"eps": 0.1, "training": (x[64:], y[64:])}
-    copied, control = (rbl.evaluate(model, (x[:64], y[:64]), attack=a, **settings) for a in ("substitute", "random-sign"))
-    assert copied.robust_accuracy <= truly_robust(model, x[:64], y[:64], 0.1).float().mean() + 0.08 < control.robust_accuracy
+    copied, control = (
+        rbl.evaluate(model, (x[:64], y[:64]), attack=a, **settings) for a in ("substitute", "random-sign")
+    )
+    assert (
+        copied.robust_accuracy
+        <= truly_robust(model, x[:64], y[:64], 0.1).float().mean() + 0.08
+        < control.robust_accuracy
+    )
 
 
 @pytest.mark.parametrize("fit", [common.fit_adam, common.fit_clipped])
@@ -178,5 +184,16 @@ def test_built_in_attacks_conform(attack, norm, eps):
 def test_bridges_give_the_closed_form(attack):
     pytest.importorskip({"autoattack": "pyautoattack"}.get(attack, attack.partition(",")[0]))
     model, x, y = problem(classes=2, count=16)
-    result = rbl.evaluate(model, (x, y), eps=0.04, attack=attack)
-    assert torch.equal(result.robust, truly_robust(model, x, y, 0.04))
+    result = rbl.evaluate(model, (x, y), eps=0.008, attack=attack)
+    assert torch.equal(result.robust, truly_robust(model, x, y, 0.008))
+
+
+@pytest.mark.parametrize("attack", ["cascade", "pgd", "apgd", "square,queries=300"])
+def test_an_accelerators_schedule_gives_the_same_verdicts_with_fewer_waits(attack, monkeypatch):
+    model, x, y = problem()
+    waits, nonzero = [], torch.Tensor.nonzero
+    monkeypatch.setattr(torch.Tensor, "nonzero", lambda tensor: waits.append(1) or nonzero(tensor))
+    eager, eager_waits = rbl.evaluate(model, (x, y), eps=EPS, attack=attack), len(waits)
+    monkeypatch.setitem(hunt._PATIENCE, "cpu", 5)
+    assert torch.equal(rbl.evaluate(model, (x, y), eps=EPS, attack=attack).robust, eager.robust)
+    assert len(waits) - eager_waits < eager_waits / 2

@@ -46,7 +46,9 @@ def test_a_subset_of_imagenet_keeps_its_indices():
 
 
 def test_the_shipped_class_order_is_imagenets(shared):
-    assert imagenet_wnids() == [line.split()[0] for line in (shared / "data/imagenet-synsets.txt").read_text().splitlines()]
+    assert imagenet_wnids() == [
+        line.split()[0] for line in (shared / "data/imagenet-synsets.txt").read_text().splitlines()
+    ]
 
 
 def test_named_folders_must_cover_the_models_classes(project):
@@ -78,7 +80,8 @@ def test_label_files_as_people_save_them(name, text):
 
 
 @pytest.mark.parametrize(
-    ("row", "message"), [("c.png,1", ":3: there is no image"), ("b.png,", ":3: this row"), ("a.png,2", "both"), ("b.png,-1", "index")]
+    ("row", "message"),
+    [("c.png,1", ":3: there is no image"), ("b.png,", ":3: this row"), ("a.png,2", "both"), ("b.png,-1", "index")],
 )
 def test_a_bad_row_is_named(row, message):
     put("a.png", "b.png")
@@ -128,7 +131,8 @@ def test_a_bad_image_is_named(fault, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("name", "file", "key"), [("cifar10", "cifar-10-batches-py/test_batch", "labels"), ("cifar100", "cifar-100-python/test", "fine_labels")]
+    ("name", "file", "key"),
+    [("cifar10", "cifar-10-batches-py/test_batch", "labels"), ("cifar100", "cifar-100-python/test", "fine_labels")],
 )
 def test_torchvisions_cifar_files(name, file, key):
     pixels, path = np.random.default_rng(0).integers(0, 256, (3, 3072), np.uint8), Path("data", file)

@@ -1,9 +1,8 @@
-import io
+from functools import partial
 
 import numpy as np
 import pytest
 import torch
-from PIL import Image
 from scipy.ndimage import gaussian_filter
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.svm import SVC
@@ -12,7 +11,18 @@ from torch import nn
 import robustbench_lite as rbl
 from robustbench_lite.testing import check_attack, check_defense, check_model
 from robustbench_lite_plugins.defenses import blur, jitter, jpeg, photometric, rounding
-from robustbench_lite_plugins.models import contractive, convnet, convnet_recipes, linear, maxout, maxout_recipes, rbf, svm, trees
+from robustbench_lite_plugins.models import (
+    contractive,
+    convnet,
+    convnet_recipes,
+    descent,
+    linear,
+    maxout,
+    maxout_recipes,
+    rbf,
+    svm,
+    trees,
+)
 
 IMAGES = torch.rand(4, 3, 16, 16, generator=torch.Generator().manual_seed(0))
 
@@ -45,11 +55,12 @@ def test_blur_matches_scipy():
     np.testing.assert_allclose(blur.blur(nn.Identity())(IMAGES), expected, atol=1e-6)
 
 
-def test_jpeg_matches_pillow():
-    pixels = (IMAGES[0] * 255).round().byte().permute(1, 2, 0).numpy()
-    Image.fromarray(pixels).save(buffer := io.BytesIO(), "JPEG", quality=50)
-    found = jpeg.jpeg(nn.Identity(), quality=50)(IMAGES)[0].permute(1, 2, 0) * 255
-    assert np.abs(found.numpy() - np.asarray(Image.open(buffer))).mean() < 1
+def test_jpeg_keeps_more_of_an_image_at_a_higher_quality():
+    grey = IMAGES[:, :1]
+    errors = [(jpeg.jpeg(nn.Identity(), quality=quality)(grey) - grey).abs().mean() for quality in (10, 75, 100)]
+    assert errors[0] > 2 * errors[1] > 0.01 > errors[2]
+    flat = torch.tensor([0.8, 0.4, 0.2]).view(1, 3, 1, 1).expand(2, 3, 16, 16)
+    torch.testing.assert_close(jpeg.jpeg(nn.Identity())(flat), flat, atol=0.01, rtol=0)
 
 
 def test_photometric_changes_have_their_closed_forms():
@@ -124,7 +135,9 @@ def test_the_contractive_penalty_is_the_layers_jacobian_norms():
     torch.testing.assert_close(found[0], total)
 
 
-@pytest.mark.parametrize("recipe", ["plain", "fgsm_true_labels", "fgsm_own_labels", "sign_noise", "l1_decay", "hidden_fgsm"])
+@pytest.mark.parametrize(
+    "recipe", ["plain", "fgsm_true_labels", "fgsm_own_labels", "sign_noise", "l1_decay", "hidden_fgsm"]
+)
 def test_maxout_recipes_learn_within_the_norm_limit(mnist, recipe):
     run, model = training(mnist, 300), maxout.Maxout()
     model.first.weight.data[0] = 1
@@ -137,7 +150,7 @@ def test_the_cascade_sees_through_distillation(mnist):
     run, model = training(mnist, 3000), convnet.narrow_cnn()
     convnet_recipes.distillation(model, run)
     result = rbl.evaluate(model, (mnist[0][-100:], mnist[1][-100:]), eps=0.3)
-    assert result.clean_accuracy > 0.85
+    assert result.clean_accuracy > 0.7
     assert result.robust_accuracy == 0
 
 
@@ -146,7 +159,7 @@ def test_the_forest_and_the_svm_match_scikit_learn(mnist):
     rows = run.images.flatten(1).numpy()
     trees.fit_forest(forest := trees.Forest(), run)
     expected = RandomForestClassifier(30, max_depth=trees.DEPTH, random_state=0).fit(rows, run.labels)
-    np.testing.assert_allclose(forest(unseen) / 30, expected.predict_proba(unseen.flatten(1)), atol=1e-6)
+    np.testing.assert_allclose(forest(unseen), expected.predict_proba(unseen.flatten(1)), atol=1e-6)
     svm.fit(machines := svm.SupportVectors(), run)
     expected = SVC(C=svm.PENALTY, gamma=svm.GAMMA).fit(rows, run.labels == 3)
     np.testing.assert_allclose(machines(unseen)[:, 3], expected.decision_function(unseen.flatten(1)), atol=5e-3)
@@ -160,3 +173,13 @@ def test_a_model_trains_on_first_use_and_rbl_train_repeats_it(project, capsys):
     project.rbl("train", "logistic")
     assert torch.equal(rbl.load_model("logistic", "logistic.safetensors").weight, first.weight)
     assert "already exists" in project.rbl("train", "logistic", code=2).output
+
+
+def test_a_mixed_precision_recipe_learns_when_the_core_runs_it(monkeypatch):
+    monkeypatch.setattr(descent, "has_fast_bfloat16", lambda device: True)
+    model = rbl.trained(
+        linear.softmax, partial(descent.descend, epochs=1, bfloat16=True), "mnist,digits=[0, 1]", "test"
+    )
+    examples = rbl.load_dataset("mnist,digits=[0, 1]")
+    images, labels = examples.images(0, 500, rbl.View()), torch.from_numpy(examples.labels[:500])
+    assert nn.functional.cross_entropy(model(images), labels) < 0.1

@@ -15,7 +15,12 @@ def output_and_gradient(model, x):
 
 
 @given(
-    st.sampled_from([1, 2, 3]), st.integers(1, 7), st.integers(1, 3), st.integers(0, 4), st.integers(1, 19), st.integers(1, 19)
+    st.sampled_from([1, 2, 3]),
+    st.integers(1, 7),
+    st.integers(1, 3),
+    st.integers(0, 4),
+    st.integers(1, 19),
+    st.integers(1, 19),
 )
 def test_the_fast_first_convolution_has_the_true_gradient(channels, kernel, stride, padding, height, width):
     assume(min(height, width) + 2 * padding >= kernel)

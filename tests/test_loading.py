@@ -13,7 +13,10 @@ from robustbench_lite_plugins.models.hub import discard_if_corrupt
 CHECKPOINTS = {
     "plain": lambda state: state,
     "DataParallel": lambda state: {f"module.{key}": value for key, value in state.items()},
-    "compiled and nested": lambda state: {"epoch": 3, "net": {f"_orig_mod.{key}": value for key, value in state.items()}},
+    "compiled and nested": lambda state: {
+        "epoch": 3,
+        "net": {f"_orig_mod.{key}": value for key, value in state.items()},
+    },
     "Lightning": lambda state: {"state_dict": {f"model.{key}": value for key, value in state.items()}},
 }
 
@@ -71,7 +74,8 @@ def test_a_module_path_with_arguments_and_an_estimator(project):
 
     def build(*, classes: int):
         estimator, state = LogisticRegression(), load_file("net.safetensors")
-        estimator.classes_, estimator.coef_, estimator.intercept_ = np.arange(classes), state["1.weight"], state["1.bias"]
+        estimator.classes_ = np.arange(classes)
+        estimator.coef_, estimator.intercept_ = state["1.weight"], state["1.bias"]
         return estimator
     """
     project.write("mine/classic.py", source)

@@ -23,6 +23,10 @@ TRICKS = {
     "fine rounding": (lambda m, x: m((x * 65535).round() / 65535), "masked-gradients"),
     "NumPy input": (lambda m, x: m(torch.from_numpy(x.detach().numpy().copy())), "masked-gradients"),
     "ripple": (lambda m, x: m(x + 1e-5 * torch.sin(1e6 * x)), "masked-gradients"),
+    "ripple in the logits": (
+        lambda m, x: m(x) + 1e-4 * torch.sin(1e6 * x.flatten(1)[:, :190].view(-1, 10, 19).sum(2)),
+        "masked-gradients",
+    ),
     "noise": (lambda m, x: m(x + 1e-4 * torch.randn_like(x)), "random"),
     "out of reach": (lambda m, x: ThreadPoolExecutor(1).submit(lambda: m(x).detach()).result(), "no-gradients"),
 }
@@ -108,7 +112,12 @@ def test_the_classic_symptoms_are_flagged():
 
 @pytest.mark.parametrize(
     ("name", "count", "autoattack"),
-    [("mnist-certified", 1000, 953), ("cifar10-resnet2b", 1000, 550), ("cifar10-certified-l2", 1000, 386), ("mnist-lenet-pgd", 500, 436)],
+    [
+        ("mnist-certified", 1000, 953),
+        ("cifar10-resnet2b", 1000, 550),
+        ("cifar10-certified-l2", 1000, 386),
+        ("mnist-lenet-pgd", 500, 436),
+    ],
 )
 def test_the_cascade_is_as_strong_as_autoattack(shared, name, count, autoattack):
     sys.path.append(str(shared / "reference"))

@@ -32,7 +32,9 @@ def test_a_broken_plugin_is_named_and_the_rest_work(project, monkeypatch, name, 
 
 
 def test_a_name_clash_is_reported_and_never_guessed(project, monkeypatch):
-    project.install(monkeypatch, "rival", declaring("rbl.Defense('round', 'robustbench_lite_plugins.defenses.blur:blur')"))
+    project.install(
+        monkeypatch, "rival", declaring("rbl.Defense('round', 'robustbench_lite_plugins.defenses.blur:blur')")
+    )
     assert "'rival/round'" in project.rbl("list").stderr
     assert "Name clash" in project.evaluate("--defense", "round", code=2).output
     project.evaluate("--defense", "rival/round,sigma=0")
@@ -48,13 +50,15 @@ def test_the_example_package_is_what_new_plugin_writes(project):
     assert "already exists" in project.rbl("new-plugin", "median", code=2).output
 
 
-def test_the_tutorial_runs(project):
+def test_the_tutorial_runs(project, common_cache):
     """In an environment of its own, which sees this one's packages."""
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", "env"], check=True)
     packages = next(Path("env").glob("lib/*/site-packages"))
     own = next(path for path in sys.path if path.endswith("site-packages"))
     (packages / "parent.pth").write_text(f"import site; site.addsitedir({own!r})")
-    aliases = 'pip() { python -m pip "$@" --no-deps --no-build-isolation -q; }; pytest() { python -m pytest -q "$@"; }\n'
+    aliases = (
+        'pip() { python -m pip "$@" --no-deps --no-build-isolation -q; }; pytest() { python -m pytest -q "$@"; }\n'
+    )
     aliases += 'rbl() { python -m robustbench_lite "$@"; }\n'
     commands = "".join(re.findall(r"```sh\n(.*?)```", (ROOT / "docs/plugins.md").read_text(), re.DOTALL))
     environment = os.environ | {"PATH": f"{project.folder / 'env/bin'}:{os.environ['PATH']}"}

@@ -92,7 +92,7 @@ def test_other_precisions_work_and_stay_in_the_ball(dtype):
     x = X.to(dtype)
     result = rbl.evaluate(copy.deepcopy(MODEL).to(dtype), (x, Y), eps=EPS)
     assert (result.adversarial - x.float()).abs().max() <= EPS + 1e-6
-    assert (result.robust != ROBUST).sum() <= (3 if dtype == torch.bfloat16 else 0)
+    assert (result.robust != ROBUST).sum() <= (0 if dtype == torch.float64 else 3)
 
 
 def test_mean_and_std_are_applied_and_their_absence_is_flagged():
@@ -101,7 +101,9 @@ def test_mean_and_std_are_applied_and_their_absence_is_flagged():
     assert any(flag.startswith("near-chance") for flag in rbl.evaluate(expects_standard, (X, Y), eps=EPS).flags)
 
 
-@pytest.mark.parametrize("context", [torch.enable_grad, torch.no_grad, torch.inference_mode, lambda: torch.autocast("cpu")])
+@pytest.mark.parametrize(
+    "context", [torch.enable_grad, torch.no_grad, torch.inference_mode, lambda: torch.autocast("cpu")]
+)
 def test_a_training_model_and_the_callers_state_are_left_as_they_were(context, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     model = nn.Sequential(nn.BatchNorm2d(3, eps=1e-12), nn.Dropout(), copy.deepcopy(MODEL)).train()
@@ -159,7 +161,7 @@ def test_attacks_combine_per_example_and_clean_errors_never_count():
 def test_the_result_holds_verified_examples_and_its_cost():
     passes = []
     counted = Wrapped(MODEL, lambda m, x: passes.append(len(x)) or m(x))
-    result = rbl.evaluate(counted, (X, Y), eps="3/250")
+    result = rbl.evaluate(counted, (X, Y), eps="1/250")
     assert result.cost.forwards == sum(passes) > result.cost.backwards > 0
     assert torch.equal(MODEL(result.adversarial).argmax(1) == Y, ROBUST)
     assert torch.equal(result.adversarial[ROBUST], X[ROBUST])

@@ -58,7 +58,10 @@ def test_projected_points_are_admitted_and_farther_ones_are_not(norm, scale, see
 
 @pytest.mark.parametrize(
     ("code", "message"),
-    [("[model.logits(batch.images) for _ in range(4)]", "budget"), ("model.gradient(batch.images, lambda z: z[:, 0])", "gradients")],
+    [
+        ("[model.logits(batch.images) for _ in range(4)]", "budget"),
+        ("model.gradient(batch.images, lambda z: z[:, 0])", "gradients"),
+    ],
 )
 def test_a_black_box_attack_is_held_to_its_word(project, monkeypatch, code, message):
     name = f"sly_{message}"

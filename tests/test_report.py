@@ -23,7 +23,9 @@ def ranking(project, out="leaderboard"):
 @pytest.fixture
 def site(project):
     entries = f"{{{NET}, defense: {{name: round, interval: [1/2, 1/4, 1/8]}}}}\n{{{NET}, label: {json.dumps(HOSTILE)}}}"
-    project.suite(entries, f"{{attack: fgsm, eps: [0, {EPS}], knowledge: oblivious}}\n{{attack: fgsm, eps: {EPS}, source: net}}")
+    project.suite(
+        entries, f"{{attack: fgsm, eps: [0, {EPS}], knowledge: oblivious}}\n{{attack: fgsm, eps: {EPS}, source: net}}"
+    )
     assert "\x1b" not in project.evaluate().output
     project.rbl("report")
     return project.folder / "leaderboard"
@@ -32,12 +34,20 @@ def site(project):
 def test_names_stay_text_in_every_format(site):
     exports = site / "demo/exports"
     assert sum(row["entry"].startswith("'=1+1") for row in csv.DictReader((exports / "ranking.csv").open())) == 1
-    assert r"\=1+1 &lt;script&gt;window.ran=1&lt;/script&gt; \| \*a\* \$x\_{\$ \\input" in (exports / "ranking.md").read_text()
+    assert (
+        r"\=1+1 &lt;script&gt;window.ran=1&lt;/script&gt; \| \*a\* \$x\_{\$ \\input"
+        in (exports / "ranking.md").read_text()
+    )
     assert r"\$x\_\{\$ \textbackslash{}input" in (exports / "ranking.tex").read_text()
     assert HOSTILE in {row["entry"] for row in json.loads((exports / "ranking.json").read_text())}
     assert not any("<script>" in file.read_text() for suffix in ("html", "svg") for file in site.rglob(f"*.{suffix}"))
     assert len(list((site / "demo/entries").iterdir())) == 5
-    assert {file.name for file in (site / "demo/figures").glob("*.pdf")} == {"accuracy.pdf", "trade-off.pdf", "setting-by-eps.pdf", "transfer.pdf"}
+    assert {file.name for file in (site / "demo/figures").glob("*.pdf")} == {
+        "accuracy.pdf",
+        "trade-off.pdf",
+        "setting-by-eps.pdf",
+        "transfer.pdf",
+    }
 
 
 def test_our_figure_is_never_exported_as_autoattacks(project, site):
@@ -84,7 +94,11 @@ def test_a_weakly_attacked_entry_never_outranks_and_equals_tie(project):
     project.evaluate()
     project.rbl("report")
     rows = ranking(project)
-    assert [(row["entry"], row["rank"], row["tied_with_above"]) for row in rows] == [("net", 1, False), ("twin", 1, True), ("weak", 3, False)]
+    assert [(row["entry"], row["rank"], row["tied_with_above"]) for row in rows] == [
+        ("net", 1, False),
+        ("twin", 1, True),
+        ("weak", 3, False),
+    ]
     assert rows[2]["worst_case"] > rows[0]["worst_case"]
 
 
@@ -93,7 +107,11 @@ def test_results_merge_only_where_they_match_and_a_conflict_is_named(project):
     project.evaluate("--out", "second", "--model", "net.py:build,label=untrained")
     project.evaluate("--out", "third", "--limit", 32)
     assert not project.rbl("report", "first", "second", "third").stderr
-    assert [(row["entry"], row["examples"]) for row in ranking(project, "first")] == [("net", 64), ("untrained", 64), ("net", 32)]
+    assert [(row["entry"], row["examples"]) for row in ranking(project, "first")] == [
+        ("net", 64),
+        ("untrained", 64),
+        ("net", 32),
+    ]
     save_file(problem(seed=1)[0].state_dict(), "net.safetensors")
     project.evaluate("--out", "fourth")
     assert "'net' is one model in first/demo" in project.rbl("report", "first", "fourth").stderr

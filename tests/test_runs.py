@@ -30,8 +30,16 @@ def test_a_run_writes_the_true_figure_with_its_interval_and_provenance(project):
     (row,) = project.rows()
     expected = true_accuracy(project.model, project.x, project.y)
     interval = binomtest(round(64 * expected), 64).proportion_ci(method="wilson")
-    assert [float(row[key]) for key in ("accuracy", "accuracy_low", "accuracy_high")] == pytest.approx([expected, *interval])
-    assert [row[key] for key in ("entry", "attack", "knowledge", "norm", "examples")] == ["net", "cascade", "adaptive", "linf", "64"]
+    assert [float(row[key]) for key in ("accuracy", "accuracy_low", "accuracy_high")] == pytest.approx(
+        [expected, *interval]
+    )
+    assert [row[key] for key in ("entry", "attack", "knowledge", "norm", "examples")] == [
+        "net",
+        "cascade",
+        "adaptive",
+        "linf",
+        "64",
+    ]
     assert f"{100 * expected:.1f}" in output
     assert "\x1b" not in output
     home = project.folder / "leaderboard/demo"
@@ -55,7 +63,10 @@ def test_paths_count_from_the_suite_file(project, monkeypatch, tmp_path_factory)
 
 
 def test_an_oblivious_attack_is_made_once_for_all_defenses_and_then_cached(project, units):
-    project.suite(f"{{{NET}, defense: {{name: round, interval: [1/8, 1/16]}}}}", "{attack: fgsm, eps: [0.01, 0.02], knowledge: oblivious}")
+    project.suite(
+        f"{{{NET}, defense: {{name: round, interval: [1/8, 1/16]}}}}",
+        "{attack: fgsm, eps: [0.01, 0.02], knowledge: oblivious}",
+    )
     project.evaluate()
     assert [len(unit.judges) for unit in units if unit.job.attack.name == "fgsm"] == [3]
     first = project.rows()
@@ -63,13 +74,22 @@ def test_an_oblivious_attack_is_made_once_for_all_defenses_and_then_cached(proje
     project.evaluate()
     assert (units, project.rows()) == ([], first)
     for row in (row for row in first if row["attack"] == "fgsm" and row["defense"]):
-        settings = {"eps": row["eps"], "attack": "fgsm", "knowledge": "oblivious", "defense": row["defense"].replace("(", ",")[:-1]}
+        settings = {
+            "eps": row["eps"],
+            "attack": "fgsm",
+            "knowledge": "oblivious",
+            "defense": row["defense"].replace("(", ",")[:-1],
+        }
         assert float(row["accuracy"]) == rbl.evaluate(project.model, (project.x, project.y), **settings).robust_accuracy
 
 
-@pytest.mark.parametrize("edit", ["code", "imported module", "lazily imported module", "file it reads", "weights", "data"])
+@pytest.mark.parametrize(
+    "edit", ["code", "imported module", "lazily imported module", "file it reads", "weights", "data"]
+)
 def test_an_edit_never_returns_the_old_result(project, edit):
-    sign = {"code": "+1", "imported module": "helper.SIGN", "lazily imported module": "__import__('helper').SIGN"}.get(edit, "SETTING")
+    sign = {"code": "+1", "imported module": "helper.SIGN", "lazily imported module": "__import__('helper').SIGN"}.get(
+        edit, "SETTING"
+    )
     source = f"""
     from pathlib import Path
     from torch import nn
@@ -99,12 +119,12 @@ def test_an_edit_never_returns_the_old_result(project, edit):
 
 
 def test_the_worst_case_joins_attacks_and_smaller_radii(project):
-    project.suite(tests=f"{{attack: random-sign, eps: [{EPS}, 0.013]}}\n{{attack: fgsm, norm: l2, eps: 0.005}}")
+    project.suite(tests=f"{{attack: random-sign, eps: [{EPS}, 0.005]}}\n{{attack: fgsm, norm: l2, eps: 0.006}}")
     project.evaluate()
     expected = true_accuracy(project.model, project.x, project.y)
     ranking = {(row["norm"], row["eps"]): row for row in project.rows(name="demo/ranking.csv")}
-    assert float(ranking["linf", str(EPS)]["worst_case"]) == expected >= float(ranking["linf", "0.013"]["worst_case"])
-    assert float(ranking["l2", "0.005"]["worst_case"]) > expected
+    assert float(ranking["linf", str(EPS)]["worst_case"]) == expected >= float(ranking["linf", "0.005"]["worst_case"])
+    assert float(ranking["l2", "0.006"]["worst_case"]) > expected
     assert [row["properly_attacked"] for row in ranking.values()] == ["True", "False", "False"]
 
 
@@ -112,21 +132,27 @@ def test_measures_have_their_closed_forms(project):
     save_file({key: value.roll(1, 0) for key, value in project.model.state_dict().items()}, "other.safetensors")
     project.suite(
         f"{{{NET}, defense: {{name: contrast, factor: 1}}, label: same}}",
-        "{attack: fgsm, eps: 0.2, source: net}\n{attack: ifgsm, eps: 0.2, target: 3}\n{attack: fool-ascent, eps: 1, limit: 4}",
+        "{attack: fgsm, eps: 0.2, source: net}\n{attack: ifgsm, eps: 0.2, target: 3}\n"
+        "{attack: fool-ascent, eps: 1, limit: 4}",
         "metrics: [top5, distortion, destruction_rate, differing_channels, logit_trace]\n",
     )
     project.evaluate()
     rows = {(row["entry"], row["attack"]): row for row in project.rows()}
     moved = rows["same", "fgsm"]
     assert (moved["knowledge"], moved["source"]) == ("transfer", "net")
-    assert [float(moved[key]) for key in ("distortion", "destruction_rate", "differing_channels")] == pytest.approx([0.2, 0, 1])
-    assert (float(rows["net", "ifgsm"]["target_success"]), float(rows["net", "cascade"]["top5"])) == (1, 1)
+    assert [float(moved[key]) for key in ("distortion", "destruction_rate", "differing_channels")] == pytest.approx(
+        [0.2, 0, 1]
+    )
+    assert (float(rows["net", "ifgsm"]["target_success"]), rows["net", "cascade"]["top5"]) == (1, "")
+    attacked = rbl.evaluate(project.model, (project.x, project.y), eps=0.2, attack="fgsm").adversarial
+    assert float(moved["top5"]) == (project.model(attacked).topk(5).indices == project.y[:, None]).sum() / 64
     assert "fool-ascent" not in {attack for _, attack in rows}
     assert [float(row["fooled"]) for row in project.rows(name="demo/fooling.csv")] == [1, 1]
 
 
 def test_a_common_perturbation_is_fitted_on_the_training_split_only(project):
-    _, x, y = problem(count=200)
+    x = problem(count=200)[1]
+    y = project.model(x).argmax(1)
     perturbations = []
     for test in (slice(100, 150), slice(150, 200)):
         np.savez("data.npz", x_train=x[:100], y_train=y[:100], x_test=x[test], y_test=y[test])
@@ -137,7 +163,9 @@ def test_a_common_perturbation_is_fitted_on_the_training_split_only(project):
         assert file.with_suffix(".png").exists()
     assert np.array_equal(*perturbations)
     moved = (x[test] + torch.from_numpy(perturbations[1])).clamp(0, 1)
-    assert float(project.rows()[1]["accuracy"]) == pytest.approx((project.model(moved).argmax(1) == y[test]).float().mean())
+    assert float(project.rows()[1]["accuracy"]) == pytest.approx(
+        (project.model(moved).argmax(1) == y[test]).float().mean()
+    )
 
 
 def test_a_limited_run_leaves_the_full_one(project):
@@ -155,7 +183,9 @@ def test_models_and_defenses_are_added_from_the_command_line(project):
 
 
 def test_an_entry_that_misses_its_declared_accuracy_fails_alone(project):
-    project.suite(f"{{{NET}, mean: 0.9, std: 0.2, clean_accuracy: 1, label: wrong}}\n{{{NET}, clean_accuracy: 1, label: right}}")
+    project.suite(
+        f"{{{NET}, mean: 0.9, std: 0.2, clean_accuracy: 1, label: wrong}}\n{{{NET}, clean_accuracy: 1, label: right}}"
+    )
     assert "`clean_accuracy` declares 1" in project.evaluate(code=1).stderr
     assert set(project.accuracies()) == {"net", "right"}
 
@@ -176,22 +206,33 @@ def test_compare_gives_the_paired_test_and_the_examples(project):
     project.suite(f"{{{NET}, defense: {{name: round, interval: 1/4}}, label: rounded}}")
     project.evaluate()
     pair = json.loads(project.rbl("compare", "net", "rounded", "--json").stdout)[0]
-    bare, rounded = (rbl.evaluate(project.model, (project.x, project.y), eps=EPS, defense=d).robust for d in ([], "round,interval=1/4"))
+    bare, rounded = (
+        rbl.evaluate(project.model, (project.x, project.y), eps=EPS, defense=d).robust
+        for d in ([], "round,interval=1/4")
+    )
     assert pair["only_first"] == [str(index) for index in np.flatnonzero(bare & ~rounded)]
-    assert pair["p_value"] == pytest.approx(binomtest(int((bare & ~rounded).sum()), int((bare != rounded).sum())).pvalue)
+    assert pair["p_value"] == pytest.approx(
+        binomtest(int((bare & ~rounded).sum()), int((bare != rounded).sum())).pvalue
+    )
     shutil.copytree("leaderboard", "copy")
-    assert {pair["p_value"] for pair in json.loads(project.rbl("compare", "copy", "leaderboard", "--json").stdout)} == {1}
+    assert {pair["p_value"] for pair in json.loads(project.rbl("compare", "copy", "leaderboard", "--json").stdout)} == {
+        1
+    }
     assert "Did you mean 'rounded'" in project.rbl("compare", "net", "roundd", code=2).output
 
 
-@pytest.mark.parametrize(("forgery", "message"), [("verdict", "verdicts differ"), ("image", "moved an image"), ("original", "originals")])
+@pytest.mark.parametrize(
+    ("forgery", "message"), [("verdict", "verdicts differ"), ("image", "moved an image"), ("original", "originals")]
+)
 def test_exports_verify_and_forgeries_do_not(project, forgery, message):
     project.evaluate("--export", "proof")
     (finding,) = json.loads(project.rbl("verify", "proof", "--suite", "suite.yaml", "--json").stdout).values()
     assert finding["verified"] == 64 * true_accuracy(project.model, project.x, project.y)
     (file,) = (project.folder / "proof").rglob("*.npz")
     evidence = Evidence.load(file)
-    {"verdict": evidence.robust, "image": evidence.adversarial[0], "original": evidence.originals[:1, 0, 0, :1]}[forgery][...] = 0
+    {"verdict": evidence.robust, "image": evidence.adversarial[0], "original": evidence.originals[:1, 0, 0, :1]}[
+        forgery
+    ][...] = 0
     evidence.save(file)
     assert message in project.rbl("verify", "proof", "--suite", "suite.yaml", code=1).stderr
 
@@ -212,8 +253,8 @@ def test_the_cache_is_shown_and_pruned(project, units):
     assert len(units) == 2
 
 
-def test_light_commands_and_a_repeat_never_import_torch(project):
-    words = ["evaluate", "mnist", "--limit", "4", "--workers", "0"]
+def test_light_commands_and_a_repeat_never_import_torch(project, common_cache):
+    words = ["evaluate", "mnist", "--limit", "20", "--workers", "0"]
     first = project.rbl(*words).stdout
     script = f"""
 import sys

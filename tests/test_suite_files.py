@@ -14,7 +14,16 @@ from robustbench_lite.suite.numbers import read_eps, read_number, write_number
 from robustbench_lite.suite.reading import read_suite
 
 SHIPPED = sorted((Path(__file__).parents[1] / "suites").glob("*.yaml"))
-GOOD = "name: a\ndataset: mnist\nentries:\n  - model: cnn\n    defense: {name: round, interval: 1}\ntests:\n  - attack: pgd\n    eps: 0.1\n"
+GOOD = """\
+name: a
+dataset: mnist
+entries:
+  - model: cnn
+    defense: {name: round, interval: 1}
+tests:
+  - attack: pgd
+    eps: 0.1
+"""
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,9 @@ from .nearest import Nearest
 _PENALTY_GROWTH = 1.15
 
 
-def adam(model: rbl.Oracle, batch: rbl.Batch, threat: rbl.Threat, *, steps: PositiveInt = 100, rate: PositiveFloat = 0.1) -> Tensor:
+def adam(
+    model: rbl.Oracle, batch: rbl.Batch, threat: rbl.Threat, *, steps: PositiveInt = 100, rate: PositiveFloat = 0.1
+) -> Tensor:
     """Each example's penalty rises while it fools the model, and falls while it does not."""
     nearest, points = Nearest(batch, threat), batch.images.clone()
     optimizer = torch.optim.Adam([points], rate)
@@ -32,4 +34,4 @@ def adam(model: rbl.Oracle, batch: rbl.Batch, threat: rbl.Threat, *, steps: Posi
         optimizer.param_groups[0]["lr"] = rate * (1.02 + math.cos(math.pi * step / steps)) / 2
         optimizer.step()
         points.clamp_(0, 1)
-    return nearest.inside_ball()
+    return nearest.finish(model)

@@ -51,11 +51,13 @@ class AutoSteps(StepRule):
     def __call__(self, lanes: Lanes, step: int, loss: Tensor, gradient: Tensor) -> Tensor:
         points, memory, direction = lanes.points, lanes.memory, lanes.threat.steepest(gradient)
         if step == 0:
-            memory.update(before=points, best=points.clone(), best_direction=direction.clone())
+            memory.update(before=points, best=points, best_direction=direction)
             memory.update(last=loss, lowest=loss, checked=loss, gains=torch.zeros_like(loss))
             memory.update(size=torch.full_like(loss, 2 * lanes.threat.eps), halved=torch.ones_like(loss).bool())
-        better = (loss < memory["lowest"]).nonzero()[:, 0]
-        memory["best"][better], memory["best_direction"][better] = points[better], direction[better]
+        better = (loss < memory["lowest"]).view(-1, 1, 1, 1)
+        memory.update(
+            best=points.where(better, memory["best"]), best_direction=direction.where(better, memory["best_direction"])
+        )
         memory.update(lowest=torch.minimum(memory["lowest"], loss), gains=memory["gains"] + (loss < memory["last"]))
         memory["last"] = loss
         if step in self._windows:

@@ -30,10 +30,12 @@ def cascade(
     hunt, widenings = Hunt(model, batch, threat), _WIDENINGS[effort]
     if model.labels_only:
         search_rays(hunt, _LABEL_QUERIES * len(widenings))
-    elif model.has_gradients:
-        _follow_gradients(Race(hunt), widenings)
-    else:
-        _follow_scores(Race(hunt), widenings)
+        return hunt.best
+    race = Race(hunt)
+    if model.has_gradients:
+        _follow_gradients(race, widenings)
+    if (model.misleads or not model.has_gradients) and hunt.standing.any():
+        _follow_scores(race, widenings)
     return hunt.best
 
 

@@ -26,13 +26,21 @@ def add(model: rbl.Oracle, batch: rbl.Batch, threat: rbl.Threat, perturbation: T
     return (batch.images + perturbation).clamp(0, 1)
 
 
-def fit_random(model: rbl.Oracle, training: rbl.Examples, threat: rbl.Threat, seed: int, *, draw: NonNegativeInt = 0) -> Tensor:
+def fit_random(
+    model: rbl.Oracle, training: rbl.Examples, threat: rbl.Threat, seed: int, *, draw: NonNegativeInt = 0
+) -> Tensor:
     signs = np.random.default_rng([seed, draw]).choice([-1.0, 1.0], training.images(0, 1, model.view).shape)
     return threat.eps * threat.steepest(torch.from_numpy(signs).float())[0]
 
 
 def fit_adam(
-    model: rbl.Oracle, training: rbl.Examples, threat: rbl.Threat, seed: int, *, epochs: PositiveFloat = 20, rate: PositiveFloat = 0.01
+    model: rbl.Oracle,
+    training: rbl.Examples,
+    threat: rbl.Threat,
+    seed: int,
+    *,
+    epochs: PositiveFloat = 20,
+    rate: PositiveFloat = 0.01,
 ) -> Tensor:
     """Adam on the summed cross-entropy: up for the true labels, or down for the target."""
 

@@ -68,19 +68,23 @@ def descend(
                 logits, gradient = hunt.gradient(lanes.points, loss, *arguments, exact=exact, softness=softness)
             else:
                 logits = hunt.model.logits(lanes.points, exact)
-            hunt.record(examples, lanes.points, logits)
+            hunt.note(examples, lanes.points, logits)
             values = loss(logits, *arguments)
             lowest[live] = torch.minimum(lowest[live], values)
-            going = hunt.standing[examples].nonzero()[:, 0]
-            if step == rule.steps or not len(going):
-                break
-            lanes.points = rule(lanes, step, values, gradient)
-            if len(going) < len(live):
-                live, lanes = live[going], lanes.keep(going)
+            if step < rule.steps:
+                lanes.points = rule(lanes, step, values, gradient)
+            if step == rule.steps or (step + 1) % hunt.patience == 0:
+                hunt.settle()
+                if not len(going := hunt.standing[examples].nonzero()[:, 0]):
+                    break
+                if len(going) < len(live):
+                    live, lanes = live[going], lanes.keep(going)
     return lowest
 
 
-def restart(hunt: Hunt, rule: StepRule, loss: Callable[..., Tensor], stream: int | None, rivals: Tensor | None = None) -> None:
+def restart(
+    hunt: Hunt, rule: StepRule, loss: Callable[..., Tensor], stream: int | None, rivals: Tensor | None = None
+) -> None:
     """One descent for each standing example, from a random start, or with no `stream` from the image itself."""
     rows = hunt.rows()
 

@@ -32,7 +32,9 @@ def evolve(hunt: Hunt, species: Species, queries: int) -> Tensor:
 
     def score(rows: Tensor, batch: rbl.Batch, genes: Tensor) -> Tensor:
         images = species.render(batch, genes)
-        return hunt.record(rows.repeat_interleave(species.population), images, hunt.model.logits(images)).view(len(rows), -1)
+        return hunt.record(rows.repeat_interleave(species.population), images, hunt.model.logits(images)).view(
+            len(rows), -1
+        )
 
     for rows in hunt.rows().split(max(1, _POOL_VALUES // (species.population * hunt.batch.images[0].numel()))):
         batch = hunt.batch[rows]

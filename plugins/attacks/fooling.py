@@ -4,6 +4,7 @@ Each example gives only its label, which is the class to aim for, and its seed. 
 """
 
 import math
+from functools import partial
 
 import torch
 from pydantic import PositiveInt
@@ -46,7 +47,7 @@ def direct(model: rbl.Oracle, batch: rbl.Batch, threat: rbl.Threat, *, queries: 
     species = Species(
         _POPULATION,
         lambda batch: batch.rand(0, (_POPULATION, batch.images[0].numel())),
-        lambda *parents: offspring(*parents, rate=0.05, spread=1).clamp_(0, 1),
+        lambda batch, genes, losses, stream: offspring(batch, genes, losses, stream, rate=0.05, spread=1).clamp_(0, 1),
         lambda batch, genes: genes.view(-1, *batch.images.shape[1:]),
     )
     return evolve(_ConfidenceHunt(model, batch, threat), species, queries)
@@ -68,7 +69,7 @@ def cppn(model: rbl.Oracle, batch: rbl.Batch, threat: rbl.Threat, *, queries: Po
     species = Species(
         _POPULATION,
         lambda batch: 2 * batch.rand(0, (_POPULATION, sum(sizes))) - 1,
-        lambda *parents: offspring(*parents, rate=0.05, spread=0.5),
+        partial(offspring, rate=0.05, spread=0.5),
         render,
     )
     return evolve(_ConfidenceHunt(model, batch, threat), species, queries)

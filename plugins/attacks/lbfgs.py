@@ -15,7 +15,9 @@ _HISTORY = 5
 _LOG_C_RANGE = (-9.0, 5.0)
 
 
-def lbfgs(model: rbl.Oracle, batch: rbl.Batch, threat: rbl.Threat, *, steps: PositiveInt = 12, searches: PositiveInt = 8) -> Tensor:
+def lbfgs(
+    model: rbl.Oracle, batch: rbl.Batch, threat: rbl.Threat, *, steps: PositiveInt = 12, searches: PositiveInt = 8
+) -> Tensor:
     nearest, origins = Nearest(batch, threat), batch.images.flatten(1)
     low, high = (torch.full_like(origins[:, 0], bound) for bound in _LOG_C_RANGE)
 
@@ -50,7 +52,7 @@ def lbfgs(model: rbl.Oracle, batch: rbl.Batch, threat: rbl.Threat, *, steps: Pos
             value, reached = new_value.where(better, value), new_reached.where(better, reached)
             trust = torch.where(better, 1, trust / 2)
         low, high = middle.where(reached, low), high.where(reached, middle)
-    return nearest.inside_ball()
+    return nearest.finish(model)
 
 
 def _newton_step(gradient: Tensor, history: list[tuple[Tensor, Tensor, Tensor]], length: Tensor) -> Tensor:

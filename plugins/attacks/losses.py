@@ -51,7 +51,9 @@ def logit_ratio(logits: Tensor, labels: Tensor) -> Tensor:
     return margin(logits, labels) / (top[:, 0] - top[:, 2] + 1e-12)
 
 
-def attack_direction(model: rbl.Oracle, images: Tensor, labels: Tensor, threat: rbl.Threat, exact: bool = False) -> Tensor:
+def attack_direction(
+    model: rbl.Oracle, images: Tensor, labels: Tensor, threat: rbl.Threat, exact: bool = False
+) -> Tensor:
     """The unit step that raises cross-entropy most; with a target, that lowers the target's."""
     loss = partial(goal_odds, target=threat.target)
     return threat.steepest(model.gradient(images, loss, labels, exact=exact)[1]).neg_()

@@ -34,7 +34,9 @@ class Race:
             labels = hunt.batch.labels[rows]
             # The same rival at both ends, or a mere change of rival would look like ruggedness.
             rivals = self._clean_leads[rows].argmin(1)
-            ends = [hunt.model.gradient(at[rows], pair_margin, labels, rivals)[1] for at in (hunt.batch.images, hunt.best)]
+            ends = [
+                hunt.model.gradient(at[rows], pair_margin, labels, rivals)[1] for at in (hunt.batch.images, hunt.best)
+            ]
             first, last = (end.flatten(1) / end.flatten(1).abs().amax(1, keepdim=True).clamp_min(1e-37) for end in ends)
             self.rugged[rows] = torch.cosine_similarity(first, last) < _RUGGED
 

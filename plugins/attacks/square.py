@@ -1,4 +1,4 @@
-"""Square attack (Andriushchenko et al., 2020): random search that redraws one window at a time. It needs no gradients."""
+"""Square attack (Andriushchenko et al., 2020): a gradient-free search that redraws one window at a time."""
 
 import math
 from collections.abc import Callable
@@ -57,11 +57,13 @@ def search_squares(
             for turn, query in enumerate(block):
                 window = _window_shape(coverage(query), height, width, hunt.threat.norm)
                 trial = redraw(current, batch.images, hunt.threat, window, draws[:, turn])
-                tried = hunt.record(rows[live], trial, hunt.model.logits(trial, exact))
+                tried = hunt.note(rows[live], trial, hunt.model.logits(trial, exact))
                 # Ties are taken, so that the search can cross flat ground.
-                taken = (tried <= margins[live]).nonzero()[:, 0]
-                current.index_copy_(0, taken, trial.index_select(0, taken))
-                margins[live[taken]] = tried[taken]
+                current = trial.where((tried <= margins[live]).view(-1, 1, 1, 1), current)
+                margins[live] = margins[live].minimum(tried)
+                if (turn + 1) % hunt.patience and turn + 1 < len(block):
+                    continue
+                hunt.settle()
                 if not (going := hunt.standing[rows[live]]).all():
                     live, batch, current, draws = live[going], batch[going], current[going], draws[going]
                     if not len(live):

@@ -71,7 +71,9 @@ def _images_under(root: Path) -> list[Path]:
     found = []
     for place, folders, files in os.walk(root, followlinks=True):
         folders[:] = [name for name in folders if not name.startswith((".", "__"))]
-        found += [Path(place, name) for name in files if not name.startswith(".") and Path(name).suffix.lower() in suffixes]
+        found += [
+            Path(place, name) for name in files if not name.startswith(".") and Path(name).suffix.lower() in suffixes
+        ]
     return sorted(found)
 
 
@@ -83,7 +85,9 @@ def _label_file(root: Path, images: list[Path]) -> Path | None:
         return next((file for file in named if file.suffix.lower() != ".txt"), None)
     candidates = named or [file for file in tables if file.suffix.lower() != ".txt"]
     if len(candidates) > 1:
-        raise rbl.InputError(f"{root} has several label files: {', '.join(f.name for f in candidates)}. Give one as the path.")
+        raise rbl.InputError(
+            f"{root} has several label files: {', '.join(f.name for f in candidates)}. Give one as the path."
+        )
     return candidates[0] if candidates else None
 
 

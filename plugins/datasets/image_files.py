@@ -80,4 +80,4 @@ def _decode(file: Path, view: rbl.View, channels: int) -> NDArray[np.uint8]:
         if image.has_transparency_data:
             image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
         image = image.convert("L" if channels == 1 else "RGB")
-    return np.atleast_3d(view.crop(image) if view.crop else image)
+    return np.atleast_3d(np.asarray(view.crop(image) if view.crop else image))

@@ -11,8 +11,32 @@ from scipy.io import loadmat
 
 import robustbench_lite as rbl
 
-_FILE_COLUMNS = ("file", "filename", "filepath", "path", "image", "imagepath", "imagename", "imageid", "img", "name", "id")
-_LABEL_COLUMNS = ("label", "labels", "truelabel", "class", "classid", "wnid", "synset", "predictionstring", "category", "target", "y")
+_FILE_COLUMNS = (
+    "file",
+    "filename",
+    "filepath",
+    "path",
+    "image",
+    "imagepath",
+    "imagename",
+    "imageid",
+    "img",
+    "name",
+    "id",
+)
+_LABEL_COLUMNS = (
+    "label",
+    "labels",
+    "truelabel",
+    "class",
+    "classid",
+    "wnid",
+    "synset",
+    "predictionstring",
+    "category",
+    "target",
+    "y",
+)
 
 
 def read_text(file: Path) -> str:
@@ -60,7 +84,10 @@ def _rows(text: str) -> list[tuple[int, list[str]]]:
 def _below_header(rows: list[tuple[int, list[str]]], file: Path) -> tuple[list[tuple[int, list[str]]], int, int]:
     for index, (_, cells) in enumerate(rows[:20]):
         titles = [re.sub("[^a-z]", "", cell.lower()) for cell in cells]
-        found = [next((titles.index(name) for name in names if name in titles), None) for names in (_FILE_COLUMNS, _LABEL_COLUMNS)]
+        found = [
+            next((titles.index(name) for name in names if name in titles), None)
+            for names in (_FILE_COLUMNS, _LABEL_COLUMNS)
+        ]
         if found[0] is not None and found[1] is not None:
             return [row for row in rows[index + 1 :] if row[1] != cells], found[0], found[1]
     if rows and len(rows[0][1]) == 2:

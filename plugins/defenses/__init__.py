@@ -17,5 +17,6 @@ _DEFENSES = {
 @rbl.hookimpl
 def register_plugins() -> list[rbl.Defense]:
     return [
-        rbl.Defense(name, f"{__name__}.{code}", summary, self_contained=True) for name, (code, summary) in _DEFENSES.items()
+        rbl.Defense(name, f"{__name__}.{code}", summary, self_contained=True)
+        for name, (code, summary) in _DEFENSES.items()
     ]

@@ -14,7 +14,9 @@ def _one_over_n(interval: float) -> float:
     return interval
 
 
-def round_pixels(model: nn.Module, *, interval: Annotated[float, Field(ge=0, le=1), AfterValidator(_one_over_n)] = 1) -> nn.Module:
+def round_pixels(
+    model: nn.Module, *, interval: Annotated[float, Field(ge=0, le=1), AfterValidator(_one_over_n)] = 1
+) -> nn.Module:
     if not interval:
         return model
     steps = round(1 / interval)

@@ -23,8 +23,13 @@ def discard_if_corrupt(folder: Path) -> None:
     for link in folder.glob("*.safetensors"):
         blob = link.resolve()
         with blob.open("rb") as file:
-            sound = not re.fullmatch("[0-9a-f]{64}", blob.name) or hashlib.file_digest(file, "sha256").hexdigest() == blob.name
+            sound = (
+                not re.fullmatch("[0-9a-f]{64}", blob.name)
+                or hashlib.file_digest(file, "sha256").hexdigest() == blob.name
+            )
         if not sound:
             link.unlink()
             blob.unlink()
-            raise rbl.InputError(f"The download {link} failed its checksum and was deleted. Run again to fetch it anew.")
+            raise rbl.InputError(
+                f"The download {link} failed its checksum and was deleted. Run again to fetch it anew."
+            )

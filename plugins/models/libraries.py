@@ -56,7 +56,9 @@ def hf(name: str, *, revision: str | None = None) -> nn.Module:
     folder = Path(name) if Path(name).is_dir() else fetch(name, revision)
     model, report = library.AutoModelForImageClassification.from_pretrained(folder, output_loading_info=True)
     if report["missing_keys"]:
-        raise rbl.InputError(f"'{name}' is no trained classifier: it lacks {', '.join(sorted(report['missing_keys'])[:3])}.")
+        raise rbl.InputError(
+            f"'{name}' is no trained classifier: it lacks {', '.join(sorted(report['missing_keys'])[:3])}."
+        )
     processor = library.AutoImageProcessor.from_pretrained(folder)
 
     def crop(image: Image.Image) -> Image.Image:

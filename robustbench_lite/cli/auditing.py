@@ -14,7 +14,9 @@ _NAMES_SHOWN = 8
 @click.command()
 @click.argument("first", metavar="A")
 @click.argument("second", metavar="B")
-@click.option("--dir", "--out", "folder", type=PATH, default="leaderboard", show_default=True, help="Where entries are sought.")
+@click.option(
+    "--dir", "--out", "folder", type=PATH, default="leaderboard", show_default=True, help="Where entries are sought."
+)
 @json_option
 def compare(first: str, second: str, folder: Path, as_json: bool) -> None:
     """A paired test between A and B: each an entry, a folder of results, or FOLDER:ENTRY."""
@@ -32,7 +34,8 @@ def compare(first: str, second: str, folder: Path, as_json: bool) -> None:
     rows = [
         [
             " / ".join(dict.fromkeys([pair["first"], pair["second"]])),
-            f"{pair['suite']}, {pair['threat']}, {pair['examples']:,} examples{'' if pair['same_attacks'] else ', other attacks'}",
+            f"{pair['suite']}, {pair['threat']}, {pair['examples']:,} examples"
+            + ("" if pair["same_attacks"] else ", other attacks"),
             percent(pair["first_accuracy"]),
             percent(pair["second_accuracy"]),
             f"{pair['p_value']:.2g}",
@@ -54,7 +57,13 @@ def compare(first: str, second: str, folder: Path, as_json: bool) -> None:
 @click.option("--device", help="cpu, mps or cuda:N.")
 @json_option
 def verify(
-    path: Path, model: str | None, defense: str | None, suite: str | None, data: Path | None, device: str | None, as_json: bool
+    path: Path,
+    model: str | None,
+    defense: str | None,
+    suite: str | None,
+    data: Path | None,
+    device: str | None,
+    as_json: bool,
 ) -> None:
     """Recheck the adversarial examples exported to PATH."""
     from robustbench_lite.contract.errors import InputError
@@ -75,7 +84,10 @@ def verify(
     if as_json:
         print_json({title: asdict(finding) for title, finding in findings.items()})
     else:
-        lines = [[t, *map(str, (f.examples, f.claimed, f.verified)), "NO" if f.problems else "yes"] for t, f in findings.items()]
+        lines = [
+            [t, *map(str, (f.examples, f.claimed, f.verified)), "NO" if f.problems else "yes"]
+            for t, f in findings.items()
+        ]
         note = "" if suite else "The originals were taken on trust; --suite checks them against the data set."
         show(Table("Audit", ["Export", "Examples", "Claimed robust", "Found robust", "Confirmed"], lines, 1, note))
     problems = [problem for finding in findings.values() for problem in finding.problems]

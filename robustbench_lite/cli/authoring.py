@@ -37,11 +37,19 @@ def new_plugin(name: str) -> None:
     if installed().has(Defense, short):
         raise InputError(f"A defense called '{short}' is already installed. Choose another name.")
     stem = short.replace("_", "-").removeprefix("rbl-")
-    values = {"name": short, "distribution": f"rbl-{stem}", "package": f"rbl_{stem.replace('-', '_')}", "api": API_VERSION}
+    values = {
+        "name": short,
+        "distribution": f"rbl-{stem}",
+        "package": f"rbl_{stem.replace('-', '_')}",
+        "api": API_VERSION,
+    }
     for template, path in _FILES.items():
         text = (Path(__file__).parent / "templates" / f"{template}.txt").read_text()
         write_whole(folder / Template(path).substitute(values), Template(text).substitute(values))
-    click.echo(f"Wrote {folder}. Next:\n  pip install -e {folder}\n  pytest {folder}\n  rbl evaluate mnist --limit 200 --defense {short}")
+    click.echo(
+        f"Wrote {folder}. Next:\n  pip install -e {folder}\n  pytest {folder}\n"
+        f"  rbl evaluate mnist --limit 200 --defense {short}"
+    )
 
 
 @click.command()

@@ -23,7 +23,12 @@ def list_plugins(kind: str | None, as_json: bool) -> None:
     found = {f"{known.kind}s": [[p.name, package, p.summary] for package, p in registry.all(known)] for known in kinds}
     header = ["Name", "Package", "Summary"]
     if as_json:
-        print_json({title: [dict(zip(map(str.lower, header), row, strict=True)) for row in rows] for title, rows in found.items()})
+        print_json(
+            {
+                title: [dict(zip(map(str.lower, header), row, strict=True)) for row in rows]
+                for title, rows in found.items()
+            }
+        )
     else:
         for title, rows in found.items():
             show(Table(title.capitalize(), header, rows, 3))

@@ -56,7 +56,11 @@ def evaluate(as_json: bool, **settings: Any) -> None:
     else:
         for table in finished.tables:
             show(table)
-        kept = " The tables of a larger run were left in place." if finished.folder and finished.folder.name == run.slot else ""
+        kept = (
+            " The tables of a larger run were left in place."
+            if finished.folder and finished.folder.name == run.slot
+            else ""
+        )
         click.echo(f"Wrote results.csv and README.md in {finished.folder}.{kept}")
     for failure in finished.failures:
         complain(failure)
@@ -97,7 +101,9 @@ def train(model: str, seed: int, device: str | None, out: Path | None) -> None:
     if out.exists():
         raise InputError(f"{out} already exists. Move it, or choose another --out.")
     recipe = load_target(plugin, plugin.recipe)
-    training.save_weights(training.train(load_target(plugin), recipe, plugin.dataset, plugin.name, seed, pick_device(device)), out)
+    training.save_weights(
+        training.train(load_target(plugin), recipe, plugin.dataset, plugin.name, seed, pick_device(device)), out
+    )
     click.echo(f"Wrote {out}. Evaluate it with: --model {plugin.name},weights={out}")
 
 

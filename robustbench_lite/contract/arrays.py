@@ -31,7 +31,7 @@ class Arrays:
         if images.shape[2:] == view.size:
             return images.contiguous()
         pictures = images.mul(255).round().to(torch.uint8).permute(0, 2, 3, 1).squeeze(3).numpy()
-        cropped = np.stack([np.atleast_3d(view.crop(Image.fromarray(picture))) for picture in pictures])
+        cropped = np.stack([np.atleast_3d(np.asarray(view.crop(Image.fromarray(picture)))) for picture in pictures])
         return unit_floats(torch.from_numpy(cropped).permute(0, 3, 1, 2))
 
     def digest(self, start: int, stop: int) -> str:

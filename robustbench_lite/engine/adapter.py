@@ -28,7 +28,9 @@ class Adapted(nn.Module):
         while isinstance(model, nn.DataParallel | nn.parallel.DistributedDataParallel) or hasattr(model, "_orig_mod"):
             model = model._orig_mod if hasattr(model, "_orig_mod") else model.module
         self.model, self.label_count, self.output = model, label_count, output
-        weight = next((tensor for tensor in (*model.parameters(), *model.buffers()) if tensor.is_floating_point()), None)
+        weight = next(
+            (tensor for tensor in (*model.parameters(), *model.buffers()) if tensor.is_floating_point()), None
+        )
         self.dtype = torch.float32 if weight is None else weight.dtype
 
     def forward(self, images: Tensor) -> Tensor:
@@ -43,13 +45,17 @@ class Adapted(nn.Module):
             return one_hot(scores.flatten().long().clamp(0, self.label_count), self.label_count + 1).float()
         rows = scores[None] if scores.ndim == 1 and len(images) == 1 else scores
         if rows.ndim < 2 or len(rows) != len(images) or rows.numel() != len(images) * rows.shape[1]:
-            raise InputError(f"For {len(images)} images the model returns {tuple(scores.shape)}, not (images, classes).")
+            raise InputError(
+                f"For {len(images)} images the model returns {tuple(scores.shape)}, not (images, classes)."
+            )
         return rows.flatten(1).float()
 
 
 def adapt(model: Any, label_count: int, mean: Any = (), std: Any = (), output: int | str | None = None) -> nn.Module:
     if not (callable(model) or hasattr(model, "predict")):
-        raise InputError(f"A model must be an nn.Module, a function or an estimator, but this is a {type(model).__name__}.")
+        raise InputError(
+            f"A model must be an nn.Module, a function or an estimator, but this is a {type(model).__name__}."
+        )
     adapted = Adapted(model, label_count, output)
     has_mean, has_std = _is_given(mean), _is_given(std)
     if not (has_mean or has_std):

@@ -15,6 +15,8 @@ from robustbench_lite.engine.kernels import Kernels
 from robustbench_lite.engine.tracing import Survey
 
 PROBE_IMAGES = 4
+# One image with more values than this tells as much, and several would cost as much as a small attack.
+_SMALL_IMAGE = 50_000
 # On a CPU a batch is fastest while its largest activation stays in cache; an accelerator needs much more to be busy.
 _ACTIVATION_VALUES = {"cpu": 3 << 20}
 _ACCELERATOR_ACTIVATION_VALUES = 1 << 27
@@ -32,7 +34,8 @@ class Cost:
 
 class Classifier:
     def __init__(self, module: nn.Module, sample: Tensor, batch_size: int | None = None) -> None:
-        self.module, self.sample, self.device = module, sample[:PROBE_IMAGES], sample.device
+        probed = PROBE_IMAGES if sample[0].numel() <= _SMALL_IMAGE else 1
+        self.module, self.sample, self.device = module, sample[:probed], sample.device
         self.cost = Cost()
         self.survey = Survey()
         self.sample_output = self._first_pass()

@@ -47,7 +47,9 @@ def contest(
     elif attack.plugin.without_gradients and not oracle.has_gradients:
         raise RunError(f"'{attack.plugin.name}' needs gradients for this goal, and the model has none. Try 'genetic'.")
     if threats[0].target is not None and threats[0].target >= oracle.classes:
-        raise InputError(f"The target is {threats[0].target}, but the model has {oracle.classes} classes, counted from 0.")
+        raise InputError(
+            f"The target is {threats[0].target}, but the model has {oracle.classes} classes, counted from 0."
+        )
     reseed(int(batch.keys[0]), oracle.device)
     positive = [threat for threat in threats if threat.eps > 0]
     for _ in range(len(threats) - len(positive)):

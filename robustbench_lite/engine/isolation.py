@@ -29,7 +29,9 @@ def isolated(device: torch.device) -> Iterator[None]:
         stack.enter_context(torch.random.fork_rng(accelerators, device_type=device.type if accelerators else "cuda"))
         stack.enter_context(torch.inference_mode(False))
         stack.enter_context(torch.enable_grad())
-        stack.enter_context(torch.autocast(device.type, enabled=False))
+        # Not an autocast context: inside one, autocast keeps its copies of the weights, and training would stall.
+        stack.callback(torch.set_autocast_enabled, device.type, torch.is_autocast_enabled(device.type))
+        torch.set_autocast_enabled(device.type, False)
         yield
 
 

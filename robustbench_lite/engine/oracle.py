@@ -14,9 +14,9 @@ from robustbench_lite.contract.plugins import Attack
 from robustbench_lite.engine.adapter import view_of
 from robustbench_lite.engine.classifier import Classifier
 from robustbench_lite.engine.devices import has_fast_bfloat16
+from robustbench_lite.engine.gates import SoftGates
 from robustbench_lite.engine.isolation import reseed
 from robustbench_lite.engine.kernels import Kernels
-from robustbench_lite.engine.gates import SoftGates
 from robustbench_lite.engine.route import find_route
 from robustbench_lite.engine.tracing import Survey
 
@@ -43,6 +43,8 @@ class Oracle:
         self.has_gradients, self.labels_only = self._findings.has_gradients, self._findings.labels_only
         self.has_steps = not {flags.STRAIGHT_THROUGH, flags.DECLARED_BACKWARD}.isdisjoint(self._findings.flags)
         """Whether the gradient skips a step such as rounding."""
+        self.misleads = flags.MISLEADING in self._findings.flags
+        """Whether the gradient disagrees with finite differences."""
         self._noted: list[str] = []
         self.queries = 0
         self.view = view_of(classifier.module)

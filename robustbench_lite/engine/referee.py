@@ -48,7 +48,9 @@ def admit(proposal: object, images: Tensor, threat: Threat, attack: str) -> Tens
     size = threat.size(proposal - images).max().item()
     slack = _PIXEL_SLACK * images[0].numel() ** _SLACK_GROWTH[threat.norm]
     if size > threat.eps * (1 + _NORM_SLACK) + slack:
-        raise RefereeError(f"The attack '{attack}' moved an image by {size:.6g} in {threat.norm}; eps is {threat.eps:.6g}.")
+        raise RefereeError(
+            f"The attack '{attack}' moved an image by {size:.6g} in {threat.norm}; eps is {threat.eps:.6g}."
+        )
     return proposal.clamp(0, 1) if size <= threat.eps else threat.project(proposal, images)
 
 

@@ -18,6 +18,9 @@ _ORDINARY_SCALES = (1 / 20, 20)
 _TRIAL_STEPS = (2 / 255, 8 / 255, 0.1, 0.3)
 # A detour must gain this much more than the true gradient before it is preferred.
 _CLEAR_GAIN = 1.25
+# A deep network is linear only over the smallest of these, and a half-precision one notices only the largest.
+_SMALL_STEPS = (1e-3, 3e-5, 8e-3)
+_FAIR_SHARE = 0.3
 
 
 @dataclass(frozen=True)
@@ -58,13 +61,15 @@ def find_route(classifier: Classifier) -> Findings:
     route, scores = _behind_squashing(classifier)
     labels_only = not (route.tap or route.log) and len(scores.unique()) <= 2 < scores.numel()
     found = [flags.SQUASHED] if route.tap or route.log else []
-    best = _best_backward(classifier, route, scores)
+    best, trusted = _best_backward(classifier, route, scores)
     if best is None:
         found.append(flags.LABELS_ONLY if labels_only else flags.NO_GRADIENTS)
     elif best.through:
         found.append(flags.STRAIGHT_THROUGH)
     elif any(isinstance(m, Preprocessed) and m.backward is not None for m in classifier.module.modules()):
         found.append(flags.DECLARED_BACKWARD)
+    elif not trusted:
+        found.append(flags.MISLEADING)
     return Findings(best or route, best is not None, labels_only and best is None, tuple(found), scores)
 
 
@@ -90,19 +95,20 @@ def _is_ordinary_rescaling(inner: Tensor, output: Tensor) -> bool:
     return bool(proportional and _ORDINARY_SCALES[0] < scale < _ORDINARY_SCALES[1])
 
 
-def _best_backward(classifier: Classifier, route: Route, scores: Tensor) -> Route | None:
-    """The plain gradient, unless a detour lowers the margins clearly more; None if there is no gradient at all."""
+def _best_backward(classifier: Classifier, route: Route, scores: Tensor) -> tuple[Route | None, bool]:
+    """The plain gradient, unless a detour lowers the margins clearly more, or None; and whether it can be trusted."""
     pairs = scores.topk(2).indices
-    plain = _direction(classifier, route, pairs)
+    plain = _gradient(classifier, route, pairs)
+    truthful = plain is not None and _agrees_with_differences(classifier, route, plain, scores, pairs)
     first_input = classifier.survey.first_layer_input
     reshapes_input = first_input is not None and not _is_affine(classifier.sample, first_input)
-    if plain is not None and not reshapes_input and not classifier.survey.has_steps:
-        return route
+    if truthful and not reshapes_input and not classifier.survey.has_steps:
+        return route, True
     options = {route: plain}
     for detour in (replace(route, through=True), replace(route, through=True, splice=True)):
         for option in {detour, replace(detour, tap=True)} if plain is None and options.get(route) is None else {detour}:
-            options[option] = _direction(classifier, option, pairs)
-    usable = {option: direction for option, direction in options.items() if direction is not None}
+            options[option] = _gradient(classifier, option, pairs)
+    usable = {option: -gradient.sign() for option, gradient in options.items() if gradient is not None}
     best, best_gain = None, 0.0
     for option in sorted(usable, key=lambda option: (option.through, option.splice, option.tap != route.tap)):
         if best is not None and torch.equal(usable[option], usable[best]):
@@ -110,29 +116,43 @@ def _best_backward(classifier: Classifier, route: Route, scores: Tensor) -> Rout
         gain = _gain(classifier, route, usable[option], pairs)
         if best is None or gain > best_gain + (_CLEAR_GAIN - 1) * abs(best_gain):
             best, best_gain = option, gain
-    return best
+    return best, truthful or best != route
+
+
+@torch.no_grad()
+def _agrees_with_differences(
+    classifier: Classifier, route: Route, gradient: Tensor, scores: Tensor, pairs: Tensor
+) -> bool:
+    """Whether some small step lowers the margins by a fair share of what the gradient promises."""
+    for step in _SMALL_STEPS:
+        moved = (classifier.sample - step * gradient.sign()).clamp(0, 1)
+        reseed(0, classifier.device)
+        fall = _margins(scores, pairs) - _margins(route.scores(classifier, moved, classifier.kernels), pairs)
+        if fall >= _FAIR_SHARE * (gradient * (classifier.sample - moved)).sum():
+            return True
+    return False
 
 
 def _margins(scores: Tensor, pairs: Tensor) -> Tensor:
     return -scores.gather(1, pairs).diff(dim=1).sum()
 
 
-def _direction(classifier: Classifier, route: Route, pairs: Tensor) -> Tensor | None:
+def _gradient(classifier: Classifier, route: Route, pairs: Tensor) -> Tensor | None:
     def work(images: Tensor, pairs: Tensor) -> tuple[Tensor]:
         images = images.detach().requires_grad_()
         margins = _margins(route.scores(classifier, images, classifier.kernels), pairs)
         (gradient,) = torch.autograd.grad(margins, images)
         classifier.cost.backwards += len(images)
-        return (gradient.nan_to_num(0).sign(),)
+        return (gradient.nan_to_num(0),)
 
     reseed(0, classifier.device)
     try:
-        (signs,) = classifier.in_batches(work, classifier.sample, pairs)
+        (gradient,) = classifier.in_batches(work, classifier.sample, pairs)
     except RuntimeError as error:
         if is_out_of_memory(error):
             raise
         return None
-    return -signs if signs.any() else None
+    return gradient if gradient.any() else None
 
 
 @torch.no_grad()

@@ -35,7 +35,9 @@ class Stem:
 
     @staticmethod
     def suits(weight: Tensor, stride: int) -> bool:
-        return weight.device.type == "cpu" and weight.shape[1] <= 3 and weight.shape[2] == weight.shape[3] and stride <= 2
+        return (
+            weight.device.type == "cpu" and weight.shape[1] <= 3 and weight.shape[2] == weight.shape[3] and stride <= 2
+        )
 
     def __call__(self, images: Tensor, bias: Tensor | None) -> Tensor:
         return _StemConvolution.apply(images, bias, self)

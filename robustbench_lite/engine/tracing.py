@@ -61,5 +61,3 @@ class Tap(TorchFunctionMode):
                 # A copy, since the model may go on to change it in place.
                 self.logits, self._derived = tensor.clone(), {id(tensor): tensor}
         return result
-
-

@@ -15,7 +15,9 @@ def load_exported(path: Path) -> nn.Module:
         raise InputError(f"Cannot read {path} as a torch.export program: {error}") from error
     for node in program.graph.nodes:
         settings = getattr(getattr(node.target, "_schema", None), "arguments", ())
-        if any(s.name in ("train", "training") and value is True for s, value in zip(settings, node.args, strict=False)):
+        if any(
+            s.name in ("train", "training") and value is True for s, value in zip(settings, node.args, strict=False)
+        ):
             raise InputError(f"{path} was exported in training mode, which cannot be undone. Export `model.eval()`.")
     images = next(node for node in program.graph.nodes if node.name in program.graph_signature.user_inputs)
     size = images.meta["val"].shape[0]

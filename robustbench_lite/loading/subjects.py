@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from robustbench_lite.contract.data import Examples, View
 from robustbench_lite.contract.errors import InputError, ModelFailure
-from robustbench_lite.contract.plugins import Defense, Model
+from robustbench_lite.contract.plugins import Defense, Model, Plugin
 from robustbench_lite.engine.adapter import adapt, lacks_normalisation, view_of
 from robustbench_lite.engine.classifier import PROBE_IMAGES
 from robustbench_lite.engine.isolation import reseed, set_eval
@@ -31,6 +31,8 @@ class Built:
     weights_digest: str
     fingerprint: str
     """Changes with the weights, the settings, the code and any file that the code read."""
+    identity: str
+    """The part of that which every build must repeat. Libraries read some files only the first time."""
     flags: tuple[str, ...]
 
 
@@ -52,15 +54,16 @@ def build_subject(subject: Subject, examples: Examples) -> Built:
         sample = examples.images(0, min(PROBE_IMAGES, len(examples.labels)), view)
         touched.intersection_update(read)
         _run_once(module, sample)
-        files = set(touched)
-    plugins = [plugin_named(installed(), Model, subject.model.name)]
+    plugins: list[Plugin | None] = [plugin_named(installed(), Model, subject.model.name)]
     plugins += [plugin_named(installed(), Defense, ref.name) for ref in subject.defenses]
     refs = [subject.model, *subject.defenses]
     code = [plugin_digest(p) if p else package_digest(ref.name) for p, ref in zip(plugins, refs, strict=True)]
     # What a self-contained plugin reads is covered by its package, and differs between first and later uses.
-    contents = [] if all(p and p.self_contained for p in plugins) else _contents(files)
-    fingerprint = key_of(list(map(str, refs)), subject.output, weights, settings, view.description, code, contents)
-    return Built(module, view, sample, weights, fingerprint, lacks_normalisation(model, subject.mean, subject.std))
+    files = set() if all(p and p.self_contained for p in plugins) else touched
+    sources = _contents({file for file in files if file.endswith(".py")})
+    identity = key_of(list(map(str, refs)), subject.output, weights, settings, view.description, code, sources)
+    flags = lacks_normalisation(model, subject.mean, subject.std)
+    return Built(module, view, sample, weights, key_of(identity, _contents(files)), identity, flags)
 
 
 def _run_once(module: nn.Module, sample: Tensor) -> None:

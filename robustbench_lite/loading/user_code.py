@@ -39,8 +39,13 @@ def fresh_imports(folder: Path) -> Iterator[set[str]]:
     finally:
         _watchers.pop()
         sys.meta_path.remove(_SourceFinder)
-        _take_users_modules()
-        sys.modules.update(callers)
+        files -= {
+            vars(module).get("__file__") for name, module in list(sys.modules.items()) if name.startswith(_OURS[0])
+        }
+        # What an earlier call loaded gives way to the new reading; what the caller imported comes back.
+        for name, module in callers.items():
+            if name not in sys.modules or not isinstance(module.__loader__, _SourceLoader):
+                sys.modules[name] = module
         sys.path.remove(str(folder))
         # A model may import a neighbour only when it runs.
         if str(folder) not in sys.path and any(file.startswith(str(folder)) for file in files):

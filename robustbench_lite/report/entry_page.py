@@ -46,7 +46,17 @@ def _attack_table(run: Run, entry: int) -> Table:
             counts = [np.count_nonzero(broken[index]), np.count_nonzero(alone), cell.forwards, cell.backwards]
             figures = [share(run.survivors(index)), *(f"{count:,}" for count in counts), f"{cell.seconds:.1f}"]
         rows.append([cell.title, threat_text(cell.norm, cell.eps), f"{cell.examples:,}", *figures])
-    header = ["Attack", "Threat model", "Examples", "Accuracy, %", "Broke", "Broke alone", "Forwards", "Backwards", "Seconds"]
+    header = [
+        "Attack",
+        "Threat model",
+        "Examples",
+        "Accuracy, %",
+        "Broke",
+        "Broke alone",
+        "Forwards",
+        "Backwards",
+        "Seconds",
+    ]
     note = "Work that a sweep shares is counted at its first eps. Seconds are those of one worker."
     return Table("Attacks and their cost", header, rows, 2, note)
 
@@ -55,7 +65,9 @@ def _class_bars(standing: Standing) -> list[dict[str, Any]]:
     """The weakest classes first."""
     if standing.robust is None:
         return []
-    classes, places, counts = np.unique(standing.run.labels[: len(standing.clean)], return_inverse=True, return_counts=True)
+    classes, places, counts = np.unique(
+        standing.run.labels[: len(standing.clean)], return_inverse=True, return_counts=True
+    )
     clean, robust = (np.bincount(places, mask) / counts for mask in (standing.clean, standing.robust))
     return [
         {"name": classes[i], "examples": counts[i], "clean": percent(clean[i]), "robust": percent(robust[i])}
@@ -67,7 +79,10 @@ def _galleries(run: Run, entry: int) -> Iterator[dict[str, Any]]:
     for index in run.cells_of[entry]:
         if f"gallery/{index}/rows" not in run.arrays:
             continue
-        cell, parts = run.cells[index], (run.arrays[f"gallery/{index}/{name}"] for name in ("rows", "pictures", "confidences"))
+        cell, parts = (
+            run.cells[index],
+            (run.arrays[f"gallery/{index}/{name}"] for name in ("rows", "pictures", "confidences")),
+        )
         examples = [
             {
                 "name": run.arrays["names"][row],

@@ -38,7 +38,9 @@ def model_info(board: Board, standing: Standing) -> dict[str, Any]:
     standard = [
         left
         for cell, left in standing.attacks
-        if cell.attack == "autoattack" and cell.direct and len(left) == board.examples
+        if cell.attack == "autoattack"
+        and cell.direct
+        and len(left) == board.examples
         and not any(flag.startswith("not-standard") for flag in cell.flags)
     ]
     attacks = ", ".join(dict.fromkeys(cell.title for cell, _ in standing.attacks))

@@ -26,7 +26,13 @@ MAX_PANELS = 6
 _MAX_PICTURES = 24
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Markers and dashes differ as well.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#777777")
-_STYLE = {"text.parse_math": False, "svg.fonttype": "none", "svg.hashsalt": "rbl", "font.size": 9, "axes.titlesize": 9}
+_STYLE: Any = {
+    "text.parse_math": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "rbl",
+    "font.size": 9,
+    "axes.titlesize": 9,
+}
 _ONE_SETTING = re.compile(r"(\w+)\((\w+)=([^,()]+)\)")
 
 Grid = dict[tuple[str, str], float]
@@ -55,15 +61,19 @@ def accuracy_curves(runs: Sequence[Run]) -> Figure | None:
     keys = sorted(panels, key=lambda key: -max(map(len, panels[key].values())))[:MAX_PANELS]
     if not keys:
         return None
-    means = {label: np.mean([point[0] for point in curve.values()]) for key in keys[::-1] for label, curve in panels[key].items()}
+    means = {
+        label: np.mean([point[0] for point in curve.values()])
+        for key in keys[::-1]
+        for label, curve in panels[key].items()
+    }
     labels = sorted(means, key=lambda label: -means[label])[:MAX_LINES]
     figure, axes = _panels(len(keys), legend=len(labels))
     handles = {}
     for (title, norm, examples, digest), axis in zip(keys, axes, strict=True):
         for place, label in enumerate(labels):
-            if curve := panels[title, norm, examples, digest].get(label):
-                radii = sorted(curve)
-                value, low, high = 100 * np.array([curve[eps] for eps in radii]).T
+            if points := panels[title, norm, examples, digest].get(label):
+                radii = sorted(points)
+                value, low, high = 100 * np.array([points[eps] for eps in radii]).T
                 (handles[label],) = axis.plot(radii, value, **_line(place))
                 axis.fill_between(radii, low, high, color=handles[label].get_color(), alpha=0.15, linewidth=0)
         axis.set(title=f"{_short(title)}, {examples:,} examples", xlabel=f"eps ({NORM_NAMES.get(norm, norm)})")
@@ -81,11 +91,15 @@ def clean_against_robust(boards: Sequence[Board]) -> Figure | None:
     figure, axes = _panels(len(chosen), legend=len(labels))
     handles = {}
     for board, axis in zip(chosen, axes, strict=True):
-        points = {s.label: (100 * s.clean.mean(), 100 * s.robust.mean()) for s in board.standings if s.proper and s.robust is not None}
+        points = {
+            s.label: (100 * s.clean.mean(), 100 * s.robust.mean())
+            for s in board.standings
+            if s.proper and s.robust is not None
+        }
         axis.plot(*zip(*points.values(), strict=True), ".", color="#999999", markersize=3)
         for place, label in enumerate(labels):
             if label in points:
-                (handles[label],) = axis.plot(*points[label], **_line(place) | {"linestyle": "", "markersize": 7})
+                (handles[label],) = axis.plot(*points[label], **_line(place, linestyle="", markersize=7))
         axis.set(title=board.threat, xlabel="Clean accuracy, %", ylabel="Worst-case accuracy, %", ylim=(-4, 104))
     _legend(figure, handles, len(chosen[-1].standings))
     return figure
@@ -94,15 +108,19 @@ def clean_against_robust(boards: Sequence[Board]) -> Figure | None:
 @styled
 def setting_by_eps(run: Run) -> Figure | None:
     """A defense's one swept setting, such as the rounding interval, against eps."""
+    settings = filter(None, (_ONE_SETTING.fullmatch(entry.defense) for entry in run.entries))
+    swept = {found[0]: (f"{found[1]} {found[2]}", found[3]) for found in settings if read_number(found[3]) is not None}
     grids: dict[tuple[str, str, str], Grid] = defaultdict(dict)
     for index, cell in enumerate(run.cells):
         entry = run.entries[cell.entry]
-        setting = _ONE_SETTING.fullmatch(entry.defense)
-        if setting and read_number(setting[3]) is not None and cell.measures_robustness and not cell.error:
-            top5 = "top5" in run.manifest.metrics
-            title = f"{'Top-5' if top5 else 'Accuracy'}, %: {entry.model}, {cell.title}"
+        if (entry.defense in swept or not entry.defense) and cell.measures_robustness and not cell.error:
+            top5 = "top5" in run.manifest.metrics and "top5" in cell.metrics
+            title = f"{'Top-5' if top5 else 'Accuracy'}, %: {entry.model}, {cell.attack}, {cell.knowledge}"
             value = cell.metrics["top5"] if top5 else run.survivors(index).mean()
-            grids[title, f"{setting[1]} {setting[2]}", "eps"][setting[3], write_number(cell.eps)] = value
+            for axis, row in (
+                [swept[entry.defense]] if entry.defense else {(axis, "none") for axis, _ in swept.values()}
+            ):
+                grids[title, axis, "eps"][row, write_number(cell.eps)] = value
     return _heat_maps({key: grid for key, grid in grids.items() if len({row for row, _ in grid}) > 2})
 
 
@@ -126,7 +144,9 @@ def common_perturbations(run: Run) -> Figure | None:
     figure, axes = _panels(len(shown), across=6, size=(1.6, 2))
     for index, axis in zip(shown, axes, strict=True):
         cell, pixels = run.cells[index], visible(run.arrays[f"fitted/{index}"])
-        axis.imshow(pixels if pixels.shape[2] == 3 else pixels[:, :, 0], cmap="gray", vmin=0, vmax=255, interpolation="none")
+        axis.imshow(
+            pixels if pixels.shape[2] == 3 else pixels[:, :, 0], cmap="gray", vmin=0, vmax=255, interpolation="none"
+        )
         axis.set_title(textwrap.fill(_short(f"{run.entries[cell.entry].label}: {cell.title}"), 22), fontsize=7)
         axis.set_axis_off()
     return figure
@@ -134,7 +154,9 @@ def common_perturbations(run: Run) -> Figure | None:
 
 @styled
 def logit_traces(run: Run) -> Figure | None:
-    traces = {entry.label: run.arrays[f"trace/{i}"] for i, entry in enumerate(run.entries) if f"trace/{i}" in run.arrays}
+    traces = {
+        entry.label: run.arrays[f"trace/{i}"] for i, entry in enumerate(run.entries) if f"trace/{i}" in run.arrays
+    }
     if not (labels := list(traces)[:MAX_PANELS]):
         return None
     figure, axes = _panels(len(labels), across=3, size=(3.2, 2.4))
@@ -157,23 +179,33 @@ def _heat_maps(grids: dict[tuple[str, str, str], Grid]) -> Figure | None:
         for (row, column), value in np.ndenumerate(values):
             if not np.isnan(value):
                 colour = "black" if value > 55 else "white"
-                axis.text(column, row, f"{value:.0f}", ha="center", va="center", fontsize=7, color=colour, in_layout=False)
+                axis.text(
+                    column, row, f"{value:.0f}", ha="center", va="center", fontsize=7, color=colour, in_layout=False
+                )
         axis.set_xticks(range(len(columns)), [_short(name, 20) for name in columns], rotation=40, ha="right")
         axis.set_yticks(range(len(rows)), [_short(name, 20) for name in rows])
         axis.set(title=_short(key[0], 60), ylabel=key[1], xlabel=key[2])
     return figure
 
 
-def _panels(count: int, across: int = 2, size: tuple[float, float] = (4.9, 3.3), legend: int = 0) -> tuple[Figure, list[Axes]]:
+def _panels(
+    count: int, across: int = 2, size: tuple[float, float] = (4.9, 3.3), legend: int = 0
+) -> tuple[Figure, list[Axes]]:
     columns, rows = min(count, across), math.ceil(count / across)
     width = max(size[0] * columns, 7.5 if legend else 0)
     figure = Figure((width, size[1] * rows + 0.2 * math.ceil(legend / 2)), layout="constrained")
     return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
 
 
-def _line(place: int) -> dict[str, Any]:
+def _line(place: int, **changes: Any) -> dict[str, Any]:
     dashes = "-" if place < len(_COLOURS) else "--"
-    return {"color": _COLOURS[place % len(_COLOURS)], "marker": "osD^v<>PXph*"[place], "markersize": 4, "linestyle": dashes}
+    return {
+        "color": _COLOURS[place % len(_COLOURS)],
+        "marker": "osD^v<>PXph*"[place],
+        "markersize": 4,
+        "linestyle": dashes,
+        **changes,
+    }
 
 
 def _legend(figure: Figure, handles: dict[str, Any], total: int) -> None:

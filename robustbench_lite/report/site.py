@@ -57,9 +57,18 @@ def _page(template: str, root: str, **content: Any) -> str:
 
 
 def _summary(runs: list[Run], ranked: list[Board], folder: str) -> dict[str, Any]:
-    hardest = [board for board in ranked if board.proper and (board.norm, board.examples) == (ranked[0].norm, ranked[0].examples)]
+    hardest = [
+        board
+        for board in ranked
+        if board.proper and (board.norm, board.examples) == (ranked[0].norm, ranked[0].examples)
+    ]
     entries = {entry.label for run in runs for entry in run.entries}
-    return {"manifest": runs[0].manifest, "folder": folder, "entries": len(entries), "table": board_table(hardest[-1]) if hardest else None}
+    return {
+        "manifest": runs[0].manifest,
+        "folder": folder,
+        "entries": len(entries),
+        "table": board_table(hardest[-1]) if hardest else None,
+    }
 
 
 def _suite_files(runs: list[Run], ranked: list[Board]) -> Files:

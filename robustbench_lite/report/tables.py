@@ -49,7 +49,11 @@ def board_table(board: Board) -> Table:
         [f"{rank or ''}{' ≈' if tied else ''}", standing.label, *values]
         for standing, (rank, tied), *values in zip(standings, board.ranks, *figures.values(), strict=True)
     ]
-    note = "≈ marks an entry that a paired test cannot separate from the one above." if any(t for _, t in board.ranks) else ""
+    note = (
+        "≈ marks an entry that a paired test cannot separate from the one above."
+        if any(t for _, t in board.ranks)
+        else ""
+    )
     return Table(f"{board.threat}, {board.examples:,} examples", ["Rank", "Entry", *figures], rows, 2, note)
 
 
@@ -67,7 +71,9 @@ def sweep_tables(run: Run) -> Iterator[Table]:
         names = [[run.entries[(cell := run.cells[sweep[radii[0]]]).entry].label, cell.title] for sweep in members]
         measures = [measure for measure in MEASURES if measure in (*_ALWAYS_SHOWN, *run.manifest.metrics)]
         texts = {MEASURES[m]: [[_text(run, sweep[eps], m) for eps in radii] for sweep in members] for m in measures}
-        texts = {title: rows for title, rows in texts.items() if any(text and text != FAILED for row in rows for text in row)} or dict([next(iter(texts.items()))])
+        texts = {
+            title: rows for title, rows in texts.items() if any(text and text != FAILED for row in rows for text in row)
+        } or dict([next(iter(texts.items()))])
         if len(radii) == 1:
             rows = [name + [own[line][0] for own in texts.values()] for line, name in enumerate(names)]
             yield Table(f"By attack: {place} {write_number(radii[0])}", ["Entry", "Attack", *texts], rows, 2)
@@ -85,7 +91,9 @@ def fooling_tables(run: Run) -> Iterator[Table]:
     ]
     header = ["Entry", "Method", "Images", "Reach 99% confidence, %", "Median confidence, %"]
     if rows:
-        yield Table("Fooling images", header, rows, 2, "These start from no real image, and play no part in any ranking.")
+        yield Table(
+            "Fooling images", header, rows, 2, "These start from no real image, and play no part in any ranking."
+        )
 
 
 def findings_tables(run: Run) -> Iterator[Table]:
@@ -94,7 +102,9 @@ def findings_tables(run: Run) -> Iterator[Table]:
         for flag in [*cell.flags, *([f"{FAILED}: {cell.error}"] if cell.error else [])]:
             entries[flag][run.entries[cell.entry].label] = None
     if entries:
-        yield Table("Findings", ["Finding", "Entries"], [[flag, "; ".join(labels)] for flag, labels in entries.items()], 2)
+        yield Table(
+            "Findings", ["Finding", "Entries"], [[flag, "; ".join(labels)] for flag, labels in entries.items()], 2
+        )
 
 
 def _text(run: Run, index: int, measure: str) -> str:

@@ -26,7 +26,9 @@ def show(table: Table) -> None:
             grid.add_column(Text(table.header[column]), overflow="fold")
         for row in table.rows:
             grid.add_row(*(_cell(row[column], console.is_terminal) for column in columns))
-        console.print(Text(one_line(table.title), "bold"), grid, *([Text(table.note, "dim")] if table.note else []), "", sep="\n")
+        console.print(
+            Text(one_line(table.title), "bold"), grid, *([Text(table.note, "dim")] if table.note else []), "", sep="\n"
+        )
 
 
 def _parts(table: Table, width: int) -> Iterator[list[int]]:

@@ -27,7 +27,9 @@ def find_runs(folder: Path) -> list[Run]:
 def current_runs(folder: Path) -> list[Run]:
     """As `find_runs`, but for each suite only the run that its tables show, unless `folder` is a run's own."""
     places = [manifest.parent for manifest in _manifests(folder)]
-    return [load_run(place) for place in places if place == folder or _current_slot(place.parents[1]) in (place.name, None)]
+    return [
+        load_run(place) for place in places if place == folder or _current_slot(place.parents[1]) in (place.name, None)
+    ]
 
 
 def suite_folder(out: Path, suite: str) -> Path:

@@ -99,7 +99,9 @@ class Board:
                 ranks.append((place, False))
             else:
                 equal = above.robust.sum() == own.robust.sum()
-                ranks.append((ranks[-1][0] if equal else place, paired_p_value(above.robust, own.robust) >= SIGNIFICANCE))
+                ranks.append(
+                    (ranks[-1][0] if equal else place, paired_p_value(above.robust, own.robust) >= SIGNIFICANCE)
+                )
         return ranks
 
 
@@ -114,7 +116,15 @@ def boards(runs: Iterable[Run], with_clean: bool = False) -> list[Board]:
             for standing in _standings(run, norm, eps, examples):
                 _enter(board, standing, rivals[*key, standing.label])
     for board in found.values():
-        board.standings.sort(key=lambda s: (s.robust is None, not s.proper, -np.count_nonzero(s.robust), -s.clean.sum(), s.label))
+        board.standings.sort(
+            key=lambda s: (
+                s.robust is None,
+                not s.proper,
+                -np.sum(s.robust if s.robust is not None else 0),
+                -s.clean.sum(),
+                s.label,
+            )
+        )
     return sorted(found.values(), key=lambda b: (b.suite, not b.proper, -b.examples, b.norm != "linf", b.norm, b.eps))
 
 
@@ -132,7 +142,9 @@ def _threats(run: Run, with_clean: bool) -> Iterator[tuple[str, float, int]]:
 
 def _standings(run: Run, norm: str, eps: float, examples: int) -> Iterator[Standing]:
     for index, entry in enumerate(run.entries):
-        own = [i for i in run.cells_of[index] if (c := run.cells[i]).measures_robustness and (c.norm, c.eps) == (norm, eps)]
+        own = [
+            i for i in run.cells_of[index] if (c := run.cells[i]).measures_robustness and (c.norm, c.eps) == (norm, eps)
+        ]
         failed = any(run.cells[i].error for i in own)
         if (own or not eps) and (entry.examples >= examples or failed):
             attacks = [(run.cells[i], run.survivors(i)[:examples]) for i in own if not run.cells[i].error]
@@ -165,4 +177,8 @@ def _is_same_model(old: Standing, new: Standing) -> bool:
     same_parts = (old.entry.weights_sha256, old.entry.defense) == (new.entry.weights_sha256, new.entry.defense)
     before, after = (s.run.clean_predictions(s.index)[: len(s.clean)] for s in (old, new))
     same_code = old.entry.fingerprint == new.entry.fingerprint or old.run.manifest.versions != new.run.manifest.versions
-    return same_parts and same_code and (old.run.manifest.seed != new.run.manifest.seed or (before != after).mean() <= _SAME_MODEL)
+    return (
+        same_parts
+        and same_code
+        and (old.run.manifest.seed != new.run.manifest.seed or (before != after).mean() <= _SAME_MODEL)
+    )

@@ -28,7 +28,9 @@ def failed_gates(suite: Suite, run: Run, baselines: dict[str, list[Run]]) -> lis
     return [
         f"Gate {number} failed: {failure}"
         for number, gate in enumerate(suite.settings.gates, 1)
-        for failure in _failures(gate, suite, _at(gate, own), boards(baselines.get(gate.against or "", []), with_clean=True))
+        for failure in _failures(
+            gate, suite, _at(gate, own), boards(baselines.get(gate.against or "", []), with_clean=True)
+        )
     ]
 
 
@@ -52,4 +54,5 @@ def _failures(gate: Gate, suite: Suite, own: list[Board], stored: list[Board]) -
         if gate.max_drop is not None and label not in before:
             yield f"{gate.against} has no figure for '{label}' at {threat} on the same examples."
         elif gate.max_drop is not None and round(before[label] - now[label], 9) > gate.max_drop:
-            yield f"'{label}' fell from {before[label]:.4f} to {now[label]:.4f} at {threat}, over max_drop {gate.max_drop:g}."
+            fall = f"from {before[label]:.4f} to {now[label]:.4f}"
+            yield f"'{label}' fell {fall} at {threat}, over max_drop {gate.max_drop:g}."

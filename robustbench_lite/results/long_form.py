@@ -23,7 +23,7 @@ def _result_row(run: Run, index: int, metrics: list[str]) -> Row:
     cell = run.cells[index]
     entry, done = run.entries[cell.entry], not cell.error
     worst = worst_case(run, cell.entry, cell.norm, cell.eps, cell.examples) if done else None
-    row = {"entry": entry.label, "model": entry.model, "defense": entry.defense}
+    row: Row = {"entry": entry.label, "model": entry.model, "defense": entry.defense}
     row |= {key: getattr(cell, key) for key in ("attack", "knowledge", "source", "target", "norm", "eps", "examples")}
     row |= _rate("accuracy", run.survivors(index) if done else None)
     row |= _rate("clean_accuracy", run.clean(cell.entry)[: cell.examples] if done else None)
@@ -31,9 +31,17 @@ def _result_row(run: Run, index: int, metrics: list[str]) -> Row:
     for metric in metrics:
         row[metric] = cell.metrics.get(metric)
         if metric == "top5":
-            ends = wilson(round(cell.metrics[metric] * cell.examples), cell.examples) if done else (None, None)
+            ends = (
+                wilson(round(cell.metrics[metric] * cell.examples), cell.examples)
+                if metric in cell.metrics
+                else (None, None)
+            )
             row |= {"top5_low": ends[0], "top5_high": ends[1]}
-    return row | {"flags": " ".join(map(name_of, cell.flags)), "status": "ok" if done else "failed", "error": cell.error}
+    return row | {
+        "flags": " ".join(map(name_of, cell.flags)),
+        "status": "ok" if done else "failed",
+        "error": cell.error,
+    }
 
 
 def fooling_rows(run: Run) -> list[Row]:

@@ -58,7 +58,7 @@ class Cell(BaseModel):
 
     @property
     def title(self) -> str:
-        notes = [f"from {self.source}" if self.source else "" if self.direct else self.knowledge]
+        notes = [f"from {self.source}" if self.source else "oblivious" if self.knowledge == "oblivious" else ""]
         notes += [] if self.target is None else [f"target {self.target}"]
         return f"{self.attack} [{', '.join(filter(None, notes))}]" if any(notes) else self.attack
 
@@ -131,7 +131,9 @@ class Run:
     def to_files(self) -> dict[str, bytes]:
         """The manifest comes last, and names its records by their hash, so the pair is never seen half replaced."""
         records = pack(self.arrays, compress=True)
-        manifest = self.manifest.model_copy(update={"records": _records_name(records)}).model_dump(exclude_defaults=True)
+        manifest = self.manifest.model_copy(update={"records": _records_name(records)}).model_dump(
+            exclude_defaults=True
+        )
         lines = [f" {json.dumps(key)}: {_dumped(value)}" for key, value in ({"format": FORMAT} | manifest).items()]
         return {manifest["records"]: records, MANIFEST: ("{\n" + ",\n".join(lines) + "\n}\n").encode()}
 
@@ -153,7 +155,9 @@ class Run:
         except InputError:
             raise
         except (OSError, ValueError, LookupError, TypeError) as error:
-            raise InputError(f"The stored run {origin} is damaged: {error}. Run its suite again, or delete it.") from error
+            raise InputError(
+                f"The stored run {origin} is damaged: {error}. Run its suite again, or delete it."
+            ) from error
         return run
 
 

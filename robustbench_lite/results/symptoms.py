@@ -40,7 +40,11 @@ def symptoms(clean: Mask, classes: int, trials: Sequence[Trial]) -> list[list[st
             flag = flags.BLACK_BOX_WINS if not weak.one_step else None
         else:
             flag = flags.ONE_STEP_WINS if other.one_step and not weak.one_step else None
-        if flag and flag not in found[index] and _clearly_fewer(*(clean[: len(t.right)] & t.right for t in (other, weak))):
+        if (
+            flag
+            and flag not in found[index]
+            and _clearly_fewer(*(clean[: len(t.right)] & t.right for t in (other, weak)))
+        ):
             found[index].append(flag)
     return [near_chance(clean, classes) + own for own in found]
 

@@ -28,7 +28,8 @@ def assemble(runner: Runner, command: str, device: str) -> Run:
     by_row = defaultdict(list)
     for placement in runner.placements:
         by_row[placement.row].append(placement)
-    entries, cleans, measured = [], [], []
+    entries, cleans = [], []
+    measured: list[Measured] = []
     arrays: Arrays = {"labels": labels.astype(np.min_scalar_type(labels.max())), "names": np.array(runner.names)}
     for index, (number, placements) in enumerate(by_row.items()):
         row = suite.rows[number]
@@ -66,9 +67,15 @@ def assemble(runner: Runner, command: str, device: str) -> Run:
 
 
 def _entry(row: Row, profile: Profile | None, examples: int) -> EntryRecord:
-    entry = EntryRecord(label=row.label, model=str(row.subject.model), defense=row.subject.defense_text, examples=examples)
+    entry = EntryRecord(
+        label=row.label, model=str(row.subject.model), defense=row.subject.defense_text, examples=examples
+    )
     if profile is not None:
-        entry.weights_sha256, entry.fingerprint, entry.classes = profile.weights_digest, profile.fingerprint, profile.classes
+        entry.weights_sha256, entry.fingerprint, entry.classes = (
+            profile.weights_digest,
+            profile.identity,
+            profile.classes,
+        )
     return entry
 
 
@@ -106,7 +113,9 @@ def _cells(
                 error=error,
             )
             if not error:
-                cell = cell.model_copy(update={"flags": sorted(tally.flags[step]), "metrics": tally.metrics(step), **tally.cost(step)})
+                cell = cell.model_copy(
+                    update={"flags": sorted(tally.flags[step]), "metrics": tally.metrics(step), **tally.cost(step)}
+                )
             yield cell, placement, tally, step
 
 
@@ -115,9 +124,13 @@ def _add_symptoms(own: list[Measured], correct: NDArray[np.bool_], labels: NDArr
     for cell, _, tally, step in own:
         if not cell.error and cell.measures_robustness and cell.target is None:
             right = tally.predictions[step] == labels[: cell.examples]
-            by_norm[cell.norm].append((cell, Trial(cell.title, cell.eps, right, cell.one_step, cell.direct and not cell.black_box)))
+            by_norm[cell.norm].append(
+                (cell, Trial(cell.title, cell.eps, right, cell.one_step, cell.direct and not cell.black_box))
+            )
     for pairs in by_norm.values():
-        for (cell, _), found in zip(pairs, symptoms(correct, profile.classes, [trial for _, trial in pairs]), strict=True):
+        for (cell, _), found in zip(
+            pairs, symptoms(correct, profile.classes, [trial for _, trial in pairs]), strict=True
+        ):
             cell.flags += [*profile.flags, *found]
 
 
@@ -127,7 +140,9 @@ def _pictures(own: list[Measured], first_cell: int, runner: Runner) -> Arrays:
     galleries = {}
     for number, (cell, placement, tally, step) in enumerate(own, first_cell):
         prefix, job = f"gallery/{step}/", placement.job
-        gallery = {f"gallery/{number}/{k.removeprefix(prefix)}": v for k, v in tally.gallery.items() if k.startswith(prefix)}
+        gallery = {
+            f"gallery/{number}/{k.removeprefix(prefix)}": v for k, v in tally.gallery.items() if k.startswith(prefix)
+        }
         if cell.error or not cell.eps:
             continue
         if not cell.measures_robustness:

@@ -38,7 +38,9 @@ def audit(path: Path, suite: Suite | None, subject: Subject | None, device_name:
     """The model is `subject`, or else the suite's entry. With a suite, the originals are checked against its data."""
     files = sorted(path.rglob("*.npz")) if path.is_dir() else [path]
     if not files:
-        raise InputError(f"There are no exported examples in {path}. Make some with: rbl evaluate SUITE --export {path}")
+        raise InputError(
+            f"There are no exported examples in {path}. Make some with: rbl evaluate SUITE --export {path}"
+        )
     device, examples = pick_device(device_name), suite and open_dataset(suite.dataset, suite.folder, "test")
     findings: dict[str, Finding] = defaultdict(Finding)
     loaded: dict[Subject, tuple[Built, Classifier]] = {}
@@ -73,7 +75,8 @@ def _originals_match(evidence: Evidence, examples: Examples, built: Built) -> bo
 def _recheck(evidence: Evidence, classifier: Classifier, finding: Finding, file: Path) -> None:
     claim = evidence.claim
     originals, attacked, labels = (
-        torch.from_numpy(array).to(classifier.device) for array in (evidence.originals, evidence.adversarial, evidence.labels)
+        torch.from_numpy(array).to(classifier.device)
+        for array in (evidence.originals, evidence.adversarial, evidence.labels)
     )
     finding.examples += len(labels)
     finding.claimed += int(evidence.robust.sum())

@@ -34,7 +34,7 @@ def check_parameters(suite: Suite) -> None:
     with suite.at(("dataset",)):
         dataset_reader(suite.dataset, suite.folder)
     for column in suite.columns:
-        with suite.at(column.location, "attack"):
+        with suite.at(column.location, *([] if column.test.params else ["attack"])):
             load_attack(column.attack, suite.folder, column.test.norm, column.target)
     checked = set()
     for row in suite.rows:

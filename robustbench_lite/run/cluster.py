@@ -67,7 +67,12 @@ def _code(unit: Unit) -> tuple[str, str]:
 
 
 def _work(
-    setting: Setting, unit: Unit, models: Mapping[Subject, Any], examples: Any, fitted: Sequence[Any], code: tuple[str, str]
+    setting: Setting,
+    unit: Unit,
+    models: Mapping[Subject, Any],
+    examples: Any,
+    fitted: Sequence[Any],
+    code: tuple[str, str],
 ) -> Outcome | Exception:
     import ray
 

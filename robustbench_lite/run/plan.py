@@ -24,6 +24,7 @@ class Profile:
     """What a worker learnt by building an entry."""
 
     fingerprint: str
+    identity: str
     weights_digest: str
     classes: int
     multiplications: int
@@ -89,7 +90,9 @@ def _victims(suite: Suite, column: Column, row: Row) -> Iterator[tuple[Subject, 
 
 def _job(column: Column, victim: Subject, available: int) -> Job:
     test, attack = column.test, Ref.model_construct(name=column.attack.name.lower(), params=column.attack.params)
-    return Job(victim, attack, str(attack), test.norm, column.target, tuple(test.eps), min(test.limit or available, available))
+    return Job(
+        victim, attack, str(attack), test.norm, column.target, tuple(test.eps), min(test.limit or available, available)
+    )
 
 
 def work_per_example(job: Job, profiles: Mapping[Subject, Profile], judges: int) -> float:

@@ -71,7 +71,9 @@ class Pool:
         found = self.call("devices", wanted)
         self.kind, self.description = found[0][0].partition(":")[0], ", ".join(dict.fromkeys(name for _, name in found))
         default = min(self._cores, _MAX_CPU_WORKERS) if self.kind == "cpu" and len(found) == 1 else len(found)
-        self._devices = [found[index % len(found)][0] for index in range(default if self._wanted is None else max(self._wanted, 1))]
+        self._devices = [
+            found[index % len(found)][0] for index in range(default if self._wanted is None else max(self._wanted, 1))
+        ]
 
     def call(self, task: str, *arguments: Any) -> Any:
         return self.workers[0].call(task, *arguments)
@@ -90,7 +92,9 @@ class Pool:
         return self.workers[: len(devices)]
 
 
-def spread(work: Callable[[Any, T, T | None], Any], items: Sequence[T], workers: Sequence[Any]) -> Iterator[tuple[T, Any]]:
+def spread(
+    work: Callable[[Any, T, T | None], Any], items: Sequence[T], workers: Sequence[Any]
+) -> Iterator[tuple[T, Any]]:
     waiting, lock = deque(items), threading.Lock()
 
     def take(spare: int = 0) -> T | None:

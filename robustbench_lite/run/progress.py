@@ -9,7 +9,11 @@ class Progress:
         console = Console(stderr=True)
         columns = (*progress.Progress.get_default_columns(), progress.TimeElapsedColumn())
         self._bar = progress.Progress(
-            *columns, console=console, transient=True, speed_estimate_period=600, disable=not (show and console.is_terminal)
+            *columns,
+            console=console,
+            transient=True,
+            speed_estimate_period=600,
+            disable=not (show and console.is_terminal),
         )
         self._task = self._bar.add_task("Starting", total=None)
 

@@ -24,7 +24,9 @@ from robustbench_lite.suite.reading import Suite
 
 
 class Runner:
-    def __init__(self, suite: Suite, limit: int | None, pool: Pool, cluster: Cluster | None, cache: Cache, progress: Progress) -> None:
+    def __init__(
+        self, suite: Suite, limit: int | None, pool: Pool, cluster: Cluster | None, cache: Cache, progress: Progress
+    ) -> None:
         self.suite, self._pool, self._cluster, self._cache, self._progress = suite, pool, cluster, cache, progress
         labels, self._classes = pool.call("inspect_suite", suite)
         self._highest_label = int(labels.max())
@@ -47,14 +49,21 @@ class Runner:
         self.digests = dict(zip(spans, digests, strict=True))
         self._key_jobs(kind)
         self._fit()
-        units = [unit for job in self._open_jobs() for span in ranges[job] for unit in self._missing(job, span, export is None)]
+        units = [
+            unit
+            for job in self._open_jobs()
+            for span in ranges[job]
+            for unit in self._missing(job, span, export is None)
+        ]
         if units:
             writable_folder("records")
         self._progress.begin("Attacking", sum(map(self._weight, units)))
         while units:
             units = self._work(units, export)
         if "logit_trace" in self.suite.settings.metrics:
-            traces = self._pool.map(lambda worker, subject, _: worker.call("trace_logits", subject), list(self.profiles))
+            traces = self._pool.map(
+                lambda worker, subject, _: worker.call("trace_logits", subject), list(self.profiles)
+            )
             self.traces = {subject: trace for subject, trace in traces if isinstance(trace, np.ndarray) and trace.size}
 
     def _open_jobs(self) -> list[Job]:
@@ -65,7 +74,9 @@ class Runner:
         rows |= {row.subject: row for row in (self.suite.rows[placement.row] for placement in self.placements)}
         errors: dict[Subject, str] = {}
         self._progress.begin("Loading models", len(rows))
-        for subject, result in self._pool.map(lambda worker, subject, _: worker.call("inspect_subject", subject), list(rows)):
+        for subject, result in self._pool.map(
+            lambda worker, subject, _: worker.call("inspect_subject", subject), list(rows)
+        ):
             self._progress.advance(1)
             with self.suite.at(rows[subject].location):
                 if isinstance(result, InputError) and not isinstance(result, ModelFailure):
@@ -79,15 +90,19 @@ class Runner:
             job, row = placement.job, self.suite.rows[placement.row]
             error = errors.get(row.subject) or errors.get(job.victim, "")
             if not error and self.profiles[job.victim].view != self.profiles[row.subject].view:
-                raise InputError(f"'{placement.source}' and '{row.label}' crop images differently, so none can transfer.")
-            self.tallies[job][row.subject] = tally = Tally(job, self.labels, 1 if error else self.profiles[row.subject].classes)
+                raise InputError(
+                    f"'{placement.source}' and '{row.label}' crop images differently, so none can transfer."
+                )
+            self.tallies[job][row.subject] = tally = Tally(
+                job, self.labels, 1 if error else self.profiles[row.subject].classes
+            )
             tally.error = error
 
     def _check_classes(self, label: str, profile: Profile) -> None:
         if self._highest_label >= profile.classes or self._classes not in (None, profile.classes):
             raise InputError(
                 f"'{label}' has {profile.classes} outputs, but the data has {self._classes or self._highest_label + 1} "
-                "classes, so its labels would not be the model's indices. For image folders, name the folders by index, "
+                "classes, so its labels would not be the model's indices. Name image folders by index, "
                 "or list all the model's classes in order as `classes`."
             )
 
@@ -104,7 +119,9 @@ class Runner:
 
     def _fit(self) -> None:
         wanted = [(job, eps) for job in self._open_jobs() if job.plugin.fit for eps in job.radii if eps]
-        found = {pair: shard["fitted"] for pair in wanted if (shard := self._cache.get(key_of(self._keys[pair[0]], pair[1])))}
+        found = {
+            pair: shard["fitted"] for pair in wanted if (shard := self._cache.get(key_of(self._keys[pair[0]], pair[1])))
+        }
         missing = [pair for pair in wanted if pair not in found]
         self._progress.begin("Fitting attacks", len(missing))
         for (job, eps), result in self._pool.map(lambda worker, pair, _: worker.call("fit", *pair), missing):
@@ -161,8 +178,8 @@ class Runner:
             return None
         if self._cluster:
             return self._cluster.work(unit, self.fitted.get(job, []))
-        fingerprints = [self.profiles[subject].fingerprint for subject in (job.victim, *unit.judges)]
-        return worker.call("work", unit, fingerprints, self.fitted.get(job, []), upcoming)
+        identities = [self.profiles[subject].identity for subject in (job.victim, *unit.judges)]
+        return worker.call("work", unit, identities, self.fitted.get(job, []), upcoming)
 
     def _fail(self, job: Job, judges: Sequence[Subject], error: Exception) -> None:
         if isinstance(error, InputError) and not isinstance(error, ModelFailure):

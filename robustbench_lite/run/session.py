@@ -57,7 +57,10 @@ def run_suite(
     import pandas
 
     paths = {name: Path(path) for name, path in (("data", data), ("out", out), ("export", export)) if path is not None}
-    specs = {name: (given,) if isinstance(given, str) else tuple(given) for name, given in (("models", models), ("defenses", defenses))}
+    specs = {
+        name: (given,) if isinstance(given, str) else tuple(given)
+        for name, given in (("models", models), ("defenses", defenses))
+    }
     finished = conduct(Options(str(suite), **paths, **specs, **options))  # type: ignore[arg-type]
     table = pandas.DataFrame(result_rows(finished.run))
     if finished.failures:
@@ -70,6 +73,8 @@ def run_suite(
 def conduct(options: Options) -> Finished:
     suite = read_suite(options.suite_path, options.data, options.models, options.defenses)
     plugins = check_names(suite)
+    if not suite.rows:
+        raise suite.document.error(("entries",), "There are no entries. List some, or add one with --model.")
     baselines = load_baselines(suite, options.out and suite_folder(options.out, suite.settings.name))
     cache, key = Cache(options.cache), _repeat_key(suite, plugins, options)
     if key and (kept := cache.get(key)):
@@ -97,7 +102,9 @@ def _measure(suite: Suite, options: Options, cache: Cache) -> Run:
     from robustbench_lite.run.setting import Setting
 
     settings, exports = suite.settings, options.export is not None
-    setting = Setting(uuid.uuid4().hex, suite.dataset, suite.folder, settings.seed, settings.gallery, options.batch_size, exports)
+    setting = Setting(
+        uuid.uuid4().hex, suite.dataset, suite.folder, settings.seed, settings.gallery, options.batch_size, exports
+    )
     with ExitStack() as stack:
         pool = stack.enter_context(Pool(setting, options.workers))
         progress = stack.enter_context(Progress(show=True))

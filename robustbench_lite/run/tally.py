@@ -35,7 +35,9 @@ class Tally:
         reached = correct & (wrong if target is None else wrong & (predictions == target))
         everywhere = np.ones_like(wrong)
         means = {name: (shard[name], everywhere) for name in ("confidence", "label_confidence", "differing_channels")}
-        means["top5"] = shard["top5"] & shard["clean_top5"], everywhere
+        # An attack that stops at the first error has not tried to push the label out of the top five.
+        if not (self._plugin.search or self._plugin.minimal):
+            means["top5"] = shard["top5"] & shard["clean_top5"], everywhere
         means["error_confidence"] = shard["confidence"], wrong
         means["distortion"] = shard["distortion"], reached
         means["destruction_rate"] = ~wrong, shard["victim_fooled"] & correct
@@ -47,7 +49,8 @@ class Tally:
         elif self._plugin.minimal:
             self._for_median.append(np.where(reached, shard["distance"], np.nan))
         self._sums[start] = {
-            name: np.stack([(values * among).sum(1, np.float64), among.sum(1)]) for name, (values, among) in means.items()
+            name: np.stack([(values * among).sum(1, np.float64), among.sum(1)])
+            for name, (values, among) in means.items()
         }
         self._spent += shard["spent"]
         for flags, found in zip(self.flags, json.loads(shard["flags"].item()), strict=True):
@@ -56,7 +59,7 @@ class Tally:
 
     def metrics(self, step: int) -> dict[str, float]:
         parts = [self._sums[start] for start in sorted(self._sums)]
-        totals = {name: sum(part[name][:, step] for part in parts) for name in parts[0]}
+        totals = {name: np.sum([part[name][:, step] for part in parts], 0) for name in parts[0]}
         found = {name: float(total / count) for name, (total, count) in totals.items() if count}
         values = np.concatenate([part[step] for part in self._for_median] or [[]])
         if len(values := values[~np.isnan(values)]):

@@ -37,7 +37,9 @@ class Contender:
 
     def __post_init__(self) -> None:
         device = torch.device(self.setting.device)
-        self.classifier = Classifier(self.built.module.to(device), self.built.sample.to(device), self.setting.batch_size)
+        self.classifier = Classifier(
+            self.built.module.to(device), self.built.sample.to(device), self.setting.batch_size
+        )
 
     @cached_property
     def oracle(self) -> Oracle:
@@ -67,10 +69,15 @@ def run_trial(
         spent = np.array([*astuple(cost), oracle.queries, time.perf_counter()]) - before
         notes.append(oracle.take_flags())
         verdicts = verdicts or own.judge(images)
-        shared = {"distance": threat.size(images - batch.images), "victim_fooled": own.correct & (verdicts.prediction != batch.labels)}
+        shared = {
+            "distance": threat.size(images - batch.images),
+            "victim_fooled": own.correct & (verdicts.prediction != batch.labels),
+        }
         for referee, sweep, shard in zip(referees, sweeps, shards, strict=True):
             judged = verdicts if referee is own else referee.judge(images) if threat.eps else referee.clean
-            sweep.append(_arrays(judged) | {name: values.cpu().numpy() for name, values in shared.items()} | {"spent": spent})
+            sweep.append(
+                _arrays(judged) | {name: values.cpu().numpy() for name, values in shared.items()} | {"spent": spent}
+            )
             if unit.start == 0 and setting.gallery:
                 pictures = _gallery(referee, images, judged, setting.gallery, attack.plugin.fooling)
                 shard |= {f"gallery/{step}/{name}": values for name, values in pictures.items()}

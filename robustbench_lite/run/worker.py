@@ -20,6 +20,7 @@ from robustbench_lite.engine.isolation import isolated
 from robustbench_lite.loading.attacks import load_attack
 from robustbench_lite.loading.datasets import open_dataset
 from robustbench_lite.loading.subjects import Built, build_subject
+from robustbench_lite.loading.user_code import fresh_imports
 from robustbench_lite.run.checks import check_parameters
 from robustbench_lite.run.plan import Job, Profile, Unit
 from robustbench_lite.run.setting import Outcome, Setting
@@ -48,7 +49,9 @@ class _Bench:
             self.splits[split] = open_dataset(setting.dataset, setting.folder, split)
         return self.splits[split]
 
-    def load(self, setting: Setting, subjects: Sequence[Subject], build: Callable[[Subject], Built] | None = None) -> list[Contender]:
+    def load(
+        self, setting: Setting, subjects: Sequence[Subject], build: Callable[[Subject], Built] | None = None
+    ) -> list[Contender]:
         for idle in [subject for subject in self.contenders if subject not in subjects][:-_SPARE_MODELS]:
             del self.contenders[idle]
         for subject in subjects:
@@ -112,7 +115,7 @@ def inspect_subject(setting: Setting, subject: Subject) -> Profile:
     built, classifier = contender.built, contender.classifier
     view = f"{tuple(built.sample.shape[1:])} {built.view.description}"
     sizes = classifier.classes, classifier.multiplications, built.sample[0].numel()
-    return Profile(built.fingerprint, built.weights_digest, *sizes, view, built.flags)
+    return Profile(built.fingerprint, built.identity, built.weights_digest, *sizes, view, built.flags)
 
 
 def trace_logits(setting: Setting, subject: Subject) -> Array:
@@ -142,17 +145,24 @@ def fit(setting: Setting, job: Job, eps: float) -> Array:
     return contest.fit(attack, victim.oracle, _bench.examples(setting, "train"), threat, setting.seed).numpy()
 
 
-def work(setting: Setting, unit: Unit, fingerprints: Sequence[str], fitted: Sequence[Array], upcoming: Unit | None = None) -> Outcome:
+def work(
+    setting: Setting, unit: Unit, identities: Sequence[str], fitted: Sequence[Array], upcoming: Unit | None = None
+) -> Outcome:
     contenders = _bench.load(setting, [unit.job.victim, *unit.judges])
-    if [contender.built.fingerprint for contender in contenders] != list(fingerprints):
-        raise RunError("The model is not the same each time it is built: its files changed during the run, or its building is random.")
+    if [contender.built.identity for contender in contenders] != list(identities):
+        raise RunError(
+            "The model differs from one build to the next: its files changed during the run, or it is unseeded."
+        )
     images = _bench.images(setting, contenders[0].built.view, unit, upcoming)
     return _attack(setting, unit, contenders, images, _bench.examples(setting).labels[unit.start : unit.stop], fitted)
 
 
 def pack_subject(setting: Setting, subject: Subject) -> bytes:
+    built = build_subject(subject, _bench.examples(setting))
     try:
-        return cloudpickle.dumps(build_subject(subject, _bench.examples(setting)))
+        # With the user's modules out of sight, their code is packed too, not just its name.
+        with fresh_imports(subject.folder):
+            return cloudpickle.dumps(built)
     except TypeError as error:
         raise InputError(f"'{subject.model}' cannot be sent to a cluster: {error}") from error
 
@@ -164,14 +174,22 @@ def pack_examples(setting: Setting, unit: Unit) -> tuple[Array, Array]:
 
 
 def work_packed(
-    setting: Setting, unit: Unit, fetch: Mapping[Subject, Callable[[], bytes]], examples: tuple[Array, Array], fitted: Sequence[Array]
+    setting: Setting,
+    unit: Unit,
+    fetch: Mapping[Subject, Callable[[], bytes]],
+    examples: tuple[Array, Array],
+    fitted: Sequence[Array],
 ) -> Outcome:
     """`work`, on a machine that has none of the run's files."""
-    contenders = _bench.load(setting, [unit.job.victim, *unit.judges], lambda subject: cloudpickle.loads(fetch[subject]()))
+    contenders = _bench.load(
+        setting, [unit.job.victim, *unit.judges], lambda subject: cloudpickle.loads(fetch[subject]())
+    )
     return _attack(setting, unit, contenders, torch.tensor(examples[0]), examples[1], fitted)
 
 
-def _attack(setting: Setting, unit: Unit, contenders: list[Contender], images: Tensor, labels: Array, fitted: Sequence[Array]) -> Outcome:
+def _attack(
+    setting: Setting, unit: Unit, contenders: list[Contender], images: Tensor, labels: Array, fitted: Sequence[Array]
+) -> Outcome:
     job, device = unit.job, torch.device(setting.device)
     images = images.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else images.to(device)
     batch = Batch.of(images, torch.tensor(labels, device=device), setting.seed)

@@ -21,7 +21,7 @@ class Evidence:
     labels: NDArray[np.int64]
     robust: NDArray[np.bool_]
     claim: dict[str, Any]
-    """`norm`, `eps`, `seed` and `attack`; from a suite also `entry`, `dataset` and the first example's index, `start`."""
+    """`norm`, `eps`, `seed` and `attack`; from a suite also `entry` and the first example's index, `start`."""
 
     def save(self, path: Path) -> None:
         write_whole(path, pack({name: getattr(self, name) for name in _ARRAYS} | {"claim": json.dumps(self.claim)}))

@@ -21,7 +21,9 @@ _TEXT_KEYS = {"name", "label", "description", "path", "weights", "entry", "only"
 class Document:
     def __init__(self, content: bytes, source: str) -> None:
         self.source = source
-        self.text = content.decode("utf-16" if content.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig", "replace")
+        self.text = content.decode(
+            "utf-16" if content.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig", "replace"
+        )
         self._lines: dict[Location, int] = {}
         self._values = 0
         if len(content) > MAX_BYTES:

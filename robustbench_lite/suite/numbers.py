@@ -37,7 +37,8 @@ def write_number(value: float) -> str:
     """Text that reads back as exactly `value`, so that two different numbers never look alike."""
     if float(f"{value:g}") == value:
         return f"{value:g}"
-    for bottom in (255, *range(3, 64)):
+    # 15/255 is 1/17, but it is an eps; 1/15 is 17/255, but it is an interval.
+    for bottom in (*range(3, 17), 255, *range(17, 64)):
         if math.isfinite(value) and (top := round(value * bottom)) / bottom == value:
             return f"{top}/{bottom}"
     return repr(value)

@@ -91,8 +91,6 @@ def _expand(suite: Suite, models: Sequence[str], defenses: Sequence[str]) -> Non
         added = added + [new for row in to_defend for new in grid.defended(row, read_chain(spec))]
     present = {(row.label, row.subject.defense_text) for row in suite.rows}
     suite.rows += [row for row in added if (row.label, row.subject.defense_text) not in present or row.subject.mean]
-    if not suite.rows:
-        raise suite.document.error(("entries",), "There are no entries. List some, or add one with --model.")
     if twin := grid.repeated_label(suite.rows):
         with suite.at(twin.location):
             raise InputError(f"Two entries are labelled '{twin.label}'. Give one a `label` of its own.")

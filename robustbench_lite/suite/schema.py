@@ -135,7 +135,17 @@ class Gate(_Section):
         return self
 
 
-Metric = Literal["top5", "confidence", "label_confidence", "error_confidence", "differing_channels", "distortion", "distance", "destruction_rate", "logit_trace"]
+Metric = Literal[
+    "top5",
+    "confidence",
+    "label_confidence",
+    "error_confidence",
+    "differing_channels",
+    "distortion",
+    "distance",
+    "destruction_rate",
+    "logit_trace",
+]
 
 
 class SuiteSchema(_Section):
