@@ -51,7 +51,7 @@ def image_folder(count):
 
 def report_of(count):
     """The shipped MNIST run with its entries repeated, and their verdicts shuffled."""
-    (run,) = current_runs(ROOT / "leaderboard/mnist")
+    (run,) = current_runs(Path("leaderboard/mnist"))
     entries, cells, clean, predictions, arrays = [], [], [], [], dict(run.arrays)
     arrays = {name: arrays[name] for name in ("labels", "names")}
     for index in range(count):
@@ -105,7 +105,7 @@ CASES = {
     "evaluate mnist, FGSM only": fgsm_suite,
     "evaluate mnist": lambda: command("evaluate", "mnist", "--no-cache"),
     "evaluate mnist, again": lambda: command("evaluate", "mnist"),
-    "compare": lambda: command("compare", "cnn", "cnn-pgd", "--dir", ROOT / "leaderboard/mnist"),
+    "compare": lambda: command("compare", "cnn", "cnn-pgd", "--dir", Path("leaderboard/mnist")),
     "report, 500 entries": lambda: report_of(500),
     **{f"evaluate, {count} files": lambda count=count: image_folder(count) for count in (500, 5000, 50_000)},
     "fgsm, cnn, 10000": lambda: harness_share("cnn", "mnist", 10_000, attack="fgsm", eps=0.1),

@@ -69,6 +69,7 @@ def test_a_limit_on_sorted_folders_samples_every_class():
         ("labels.csv", "file,label\nimages/a.png,3\nimages/b.png,1\n"),
         ("labels.csv", "\ufeffLabel;File Name;note\r\n\r\n3;images\\a.png;x, y\r\n;;\r\n1.0; b.PNG;\r\n"),
         ("labels.csv", 'My export\n\n"ImageId"\t"TrueLabel"\t"target"\na\t3\t9\nb\t1\t9\n'),
+        ("labels.csv", "file,label\na.png,3.000000000000000000e+00\nb.png,1E0\n"),
         ("val.txt", "a.png 3\nb.png  1\n"),
         ("LOC_val_solution.csv", "ImageId,PredictionString\na,n01491361 1 2 3 4\nb,n01443537 1 2 3 4\n"),
     ],

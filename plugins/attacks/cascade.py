@@ -85,7 +85,8 @@ def _finish_rugged(race: Race, widening: float) -> None:
 def _follow_scores(race: Race, widenings: tuple[float, ...]) -> None:
     hunt, everyone = race.hunt, race.hunt.standing.clone()
     hunt.gradient = estimated_gradient(hunt.model, hunt.threat)
-    search_squares(hunt, hunt.rows(), first_points(hunt.batch, hunt.threat), range(200), paper_schedule(1000))
+    rows = hunt.rows()
+    search_squares(hunt, rows, first_points(hunt.batch[rows], hunt.threat), range(200), paper_schedule(1000))
     race.run(CosineSteps(3), hunt.rows(), hunt.batch.images)
     race.choose_rivals()
     for widening in widenings:

@@ -28,9 +28,8 @@ def estimated_gradient(model: rbl.Oracle, threat: rbl.Threat) -> Callable[..., t
         step = min(threat.eps if threat.norm == "linf" else threat.eps / 10 / side, 0.5)
         logits, slopes = model.logits(images, exact=True), []
         for index, image in enumerate(images):
-            inwards = torch.where(
-                torch.zeros_like(probes).float().index_add_(0, tile.flatten(), image.flatten() - 0.5) > 0, -step, step
-            )
+            brightness = image.new_zeros(len(probes)).index_add_(0, tile.flatten(), image.flatten() - 0.5)
+            inwards = torch.where(brightness > 0, -step, step)
             moved = (image + inwards[tile]).clamp(0, 1)
             parts = probes.split(max(1, _PROBES_AT_ONCE // image.numel()))
             scores = torch.cat(

@@ -10,7 +10,7 @@ from .label_files import read_text
 
 IMAGENET_CLASSES = 1000
 WNID = re.compile(r"n\d{8}", re.IGNORECASE)
-_WHOLE = re.compile(r"\+?(\d{1,9})(?:[.,]0{1,2})?", re.ASCII)
+_NUMBER = re.compile(r"[-+]?\d{1,9}(?:\.\d*|,0{1,2})?(?:[eE][-+]?\d{1,2})?")
 
 
 def imagenet_wnids() -> list[str]:
@@ -28,7 +28,7 @@ def class_indices(names: Sequence[str], classes: list[str] | Path | None, source
         order = classes
     elif any(WNID.fullmatch(name) for name in distinct):
         order = imagenet_wnids()
-    elif any(_WHOLE.fullmatch(name) for name in distinct):
+    elif any(_NUMBER.fullmatch(name) for name in distinct):
         return [_whole_number(name, source) for name in names], None
     else:
         # Sorted, as by torchvision's ImageFolder. That holds only if no class is absent, hence the count.
@@ -44,9 +44,10 @@ def class_indices(names: Sequence[str], classes: list[str] | Path | None, source
 
 
 def _whole_number(name: str, source: Path) -> int:
-    if not (match := _WHOLE.fullmatch(name)):
+    value = float(name.replace(",", ".")) if _NUMBER.fullmatch(name) else -1.0
+    if not (0 <= value < 2**31 and value.is_integer()):
         raise rbl.InputError(
             f"{source}: the class '{name}' is not an index from 0 up, as the others are. "
             "If these are names, list the model's classes in order as `classes`."
         )
-    return int(match[1])
+    return int(value)

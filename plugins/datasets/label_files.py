@@ -3,11 +3,10 @@
 import csv
 import io
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-
-from scipy.io import loadmat
 
 import robustbench_lite as rbl
 
@@ -59,7 +58,7 @@ def read_labels(file: Path, images: Sequence[Path]) -> dict[Path, str]:
         if not (name and label):
             raise rbl.InputError(f"{file}:{line}: this row needs both an image and a label.")
         direct = file.parent / name.replace("\\", "/")
-        image = direct if direct.is_file() else known.get(name.replace("\\", "/").lower().removeprefix("./"))
+        image = direct if direct.is_file() else known.get(_folded(name))
         if image is None:
             raise rbl.InputError(f"{file}:{line}: there is no image '{name}', or there are several.")
         # Kaggle's file follows each class with its bounding boxes.
@@ -97,9 +96,13 @@ def _below_header(rows: list[tuple[int, list[str]]], file: Path) -> tuple[list[t
 
 def _spellings(images: Sequence[Path]) -> dict[str, Path]:
     """Each unambiguous way to refer to an image."""
-    pairs = [(text.lower(), i) for i in images for text in {i.name, i.stem, "/".join(i.parts[-2:])}]
+    pairs = [(_folded(text), i) for i in images for text in {i.name, i.stem, "/".join(i.parts[-2:])}]
     counts = Counter(text for text, _ in pairs)
     return {text: image for text, image in pairs if counts[text] == 1}
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).replace("\\", "/").lower().removeprefix("./")
 
 
 def _one_per_image(file: Path, labels: list[str], images: Sequence[Path]) -> dict[Path, str]:
@@ -113,6 +116,8 @@ def _one_per_image(file: Path, labels: list[str], images: Sequence[Path]) -> dic
         meta = file.with_name("meta.mat")
         if not meta.is_file():
             raise rbl.InputError(f"{file} holds the development kit's class numbers. Put its meta.mat beside it.")
+        from scipy.io import loadmat
+
         wnids = {str(synset[0]): str(synset[1]) for synset in loadmat(meta, squeeze_me=True)["synsets"]}
         labels = [wnids.get(label, f"number {label}") for label in labels]
     return {image: labels[place - 1] for image, place in zip(images, places, strict=True)}

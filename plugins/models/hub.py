@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import sys
 from pathlib import Path
 
 import robustbench_lite as rbl
@@ -10,6 +11,8 @@ import robustbench_lite as rbl
 def fetch(repository: str, revision: str | None) -> Path:
     """The folder that holds a model's settings and safetensors weights."""
     hub = rbl.require("huggingface_hub", "robustbench-lite[timm]")
+    if not sys.stderr.isatty():
+        hub.utils.disable_progress_bars()
     try:
         folder = Path(hub.snapshot_download(repository, revision=revision, allow_patterns=["*.json", "*.safetensors"]))
     except Exception as error:

@@ -35,7 +35,7 @@ def read_knowledge(value: Any) -> str:
 
 
 Many = Annotated[list[T], BeforeValidator(_listed)]
-Count = Annotated[int, Field(ge=1, strict=True)]
+Count = Annotated[int, Field(ge=1)]
 Proportion = Annotated[float, Field(ge=0, le=1)]
 Norm = Annotated[str, BeforeValidator(read_norm)]
 
