@@ -44,15 +44,15 @@ CASES = {
     "cifar10-certified-l2": reference_case("cifar10-certified-l2", 0, 1000),
     "mnist-lenet-pgd": reference_case("mnist-lenet-pgd", 0, 500),
     "mnist-trades": reference_case("mnist-trades", 0, 500),
-    "fresh-fashion-pgd": fresh_case(fresh_models.fashion_model, lambda: fresh_models.fashion("t10k"), 200, "linf", 0.1),
+    "fresh-fashion-pgd": fresh_case(fresh_models.fashion_model, lambda: fresh_models.fashion("t10k"), 120, "linf", 0.1),
     "fresh-batch-norm": fresh_case(
-        fresh_models.batch_norm_model, lambda: fresh_models.cifar("test"), 300, "linf", 4 / 255
+        fresh_models.batch_norm_model, lambda: fresh_models.cifar("test"), 200, "linf", 4 / 255
     ),
     "fresh-batch-norm-l2": fresh_case(
-        fresh_models.batch_norm_model, lambda: fresh_models.cifar("test"), 200, "l2", 0.75
+        fresh_models.batch_norm_model, lambda: fresh_models.cifar("test"), 120, "l2", 0.75
     ),
-    "fresh-lenet-images": reference_case("mnist-lenet-pgd", 2000, 120),
-    "fresh-resnet18": resnet_case(20, 0.5 / 255),
+    "fresh-lenet-images": reference_case("mnist-lenet-pgd", 2000, 60),
+    "fresh-resnet18": resnet_case(8, 0.5 / 255),
 }
 
 

@@ -163,7 +163,7 @@ def _run(
             standing = standing & ~broken
     robust = clean & right.all(0)
     trials = [
-        Trial(a.plugin.name, threat.eps, row.numpy(), a.plugin.passes == 1, not a.plugin.black_box)
+        Trial(a.plugin.name, threat.eps, row.numpy(), a.plugin.passes == 1, not a.plugin.black_box, a.plugin.indirect)
         for a, row in zip(attacks, right, strict=True)
     ]
     noticed = [flag for own in symptoms(clean.numpy(), judge.classes, trials) for flag in own]

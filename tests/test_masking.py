@@ -64,6 +64,13 @@ def test_retries_cannot_harvest_a_random_models_errors():
     assert 0.4 < result.robust_accuracy == result.clean_accuracy < 1
 
 
+def test_errors_on_a_very_random_model_hold_on_fresh_draws():
+    model, x, y = problem(classes=2, count=100)
+    noisy = Wrapped(model, lambda m, x: m(x) + 4 * torch.randn(len(x), 2))
+    found = rbl.evaluate(noisy, (x, y), eps=0.05).robust_accuracy
+    assert found <= rbl.evaluate(noisy, (x, y), eps=0.05, attack="fgsm").robust_accuracy
+
+
 def test_a_scikit_learn_estimator_gives_the_closed_form():
     model, x, y = problem(classes=3, shape=(1, 6, 6))
     estimator = LogisticRegression().fit(x.flatten(1), y)
@@ -106,6 +113,7 @@ def test_the_classic_symptoms_are_flagged():
     assert flags(weak, Trial("fgsm", 0.2, half, True, True)) == ["one-step-wins"]
     assert flags(weak, Trial("square", 0.2, half, False, False)) == ["black-box-wins"]
     assert flags(weak, Trial("pgd", 0.1, half, False, True)) == ["rises-with-eps"]
+    assert flags(Trial("eot", 0.2, everyone, False, True, indirect=True), Trial("fgsm", 0.2, half, True, True)) == []
     assert flags(weak, clean=half) == ["label-leaking"]
     assert flags(Trial("pgd", 0.2, half, False, True), Trial("fgsm", 0.2, everyone, True, True)) == []
 

@@ -10,9 +10,11 @@ from torch import Tensor
 
 import robustbench_lite as rbl
 
+from .descent import descend
 from .differences import estimated_gradient
 from .flips import Flips
 from .hunt import Hunt
+from .losses import margin
 from .momentum import CosineSteps
 from .race import Race
 from .rays import search_rays
@@ -36,7 +38,19 @@ def cascade(
         _follow_gradients(race, widenings)
     if (model.misleads or not model.has_gradients) and hunt.standing.any():
         _follow_scores(race, widenings)
-    return hunt.best
+    return _deepen(hunt) if model.is_random and model.has_gradients else hunt.best
+
+
+class _EndlessHunt(Hunt):
+    def confirm(self, rows: Tensor) -> None:
+        """No example retires."""
+
+
+def _deepen(hunt: Hunt) -> Tensor:
+    """An error on a few draws may not hold on the referee's, so every example is pushed on from its best point."""
+    endless = _EndlessHunt(hunt.model, hunt.batch, hunt.threat)
+    descend(endless, endless.rows(), lambda lanes: hunt.best[lanes], CosineSteps(16, size=0.5, inertia=0.8), margin)
+    return endless.best
 
 
 def _follow_gradients(race: Race, widenings: tuple[float, ...]) -> None:

@@ -68,6 +68,8 @@ class Attack(Plugin):
     """It only looks for one error per example, so it is not given those already wrong or broken at a smaller eps."""
     minimal: bool = False
     """It looks for the nearest error, so one run at the largest eps answers for every smaller one."""
+    indirect: bool = False
+    """It pursues something other than the likeliest error, so losing to a weaker attack is no sign of masking."""
     black_box: bool = False
     """It gets no gradients. If it has a `queries` parameter, it is held to that many per example."""
     fooling: bool = False

@@ -26,18 +26,19 @@ class Trial:
     """Per example, whether the attacked image was classified correctly."""
     one_step: bool
     white_box: bool
+    indirect: bool = False
 
 
 def symptoms(clean: Mask, classes: int, trials: Sequence[Trial]) -> list[list[str]]:
     """The flags of each trial."""
     found = [[flags.LABEL_LEAKING] if _clearly_fewer(clean, trial.right) else [] for trial in trials]
     for (index, weak), (_, other) in permutations(enumerate(trials), 2):
-        if not weak.white_box or not 0 < other.eps <= weak.eps:
+        if weak.indirect or not weak.white_box or not 0 < other.eps <= weak.eps:
             continue
         if other.eps < weak.eps:
             flag = flags.RISES_WITH_EPS if (other.attack, other.white_box) == (weak.attack, True) else None
         elif not other.white_box:
-            flag = flags.BLACK_BOX_WINS if not weak.one_step else None
+            flag = None if weak.one_step else flags.BLACK_BOX_WINS
         else:
             flag = flags.ONE_STEP_WINS if other.one_step and not weak.one_step else None
         if (

@@ -121,11 +121,21 @@ def _cells(
 
 def _add_symptoms(own: list[Measured], correct: NDArray[np.bool_], labels: NDArray[np.int64], profile: Profile) -> None:
     by_norm = defaultdict(list)
-    for cell, _, tally, step in own:
+    for cell, placement, tally, step in own:
         if not cell.error and cell.measures_robustness and cell.target is None:
             right = tally.predictions[step] == labels[: cell.examples]
             by_norm[cell.norm].append(
-                (cell, Trial(cell.title, cell.eps, right, cell.one_step, cell.direct and not cell.black_box))
+                (
+                    cell,
+                    Trial(
+                        cell.title,
+                        cell.eps,
+                        right,
+                        cell.one_step,
+                        cell.direct and not cell.black_box,
+                        placement.job.plugin.indirect,
+                    ),
+                )
             )
     for pairs in by_norm.values():
         for (cell, _), found in zip(
