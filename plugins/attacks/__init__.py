@@ -27,7 +27,7 @@ def register_plugins() -> list[rbl.Attack]:
             "The default: a race of attacks that sees through masked gradients",
             search=True,
             strong=True,
-            passes=60,
+            passes=120,
         ),
         _white_box("fgsm", "fgsm:fgsm", "One step along the gradient's sign", sweep=True, targeted=True, passes=1),
         _white_box(
@@ -168,7 +168,7 @@ def register_plugins() -> list[rbl.Attack]:
             "Standard AutoAttack (an extra)",
             search=True,
             strong=True,
-            passes=6000,
+            passes=12000,
             needs=("pyautoattack",),
         ),
         _attack("foolbox", "bridges:foolbox", "Any Foolbox attack (an extra)", norms=ALL_NORMS, needs=("foolbox",)),

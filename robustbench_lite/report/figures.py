@@ -70,7 +70,7 @@ def accuracy_curves(runs: Sequence[Run]) -> Figure | None:
     figure, axes = _panels(len(keys), legend=len(labels))
     handles = {}
     for (title, norm, examples, digest), axis in zip(keys, axes, strict=True):
-        for place, label in enumerate(labels):
+        for place, label in enumerate(sorted(labels)):
             if points := panels[title, norm, examples, digest].get(label):
                 radii = sorted(points)
                 value, low, high = 100 * np.array([points[eps] for eps in radii]).T
@@ -97,7 +97,7 @@ def clean_against_robust(boards: Sequence[Board]) -> Figure | None:
             if s.proper and s.robust is not None
         }
         axis.plot(*zip(*points.values(), strict=True), ".", color="#999999", markersize=3)
-        for place, label in enumerate(labels):
+        for place, label in enumerate(sorted(labels)):
             if label in points:
                 (handles[label],) = axis.plot(*points[label], **_line(place, linestyle="", markersize=7))
         axis.set(title=board.threat, xlabel="Clean accuracy, %", ylabel="Worst-case accuracy, %", ylim=(-4, 104))

@@ -13,7 +13,7 @@ from robustbench_lite.results.run import Run
 from robustbench_lite.store.files import file_name
 
 READING = (
-    "Figures in brackets are Wilson 95% intervals. An example counts only if it is also correct when clean. "
+    "Ranges are Wilson 95% intervals. An example counts only if it is also correct when clean. "
     "Every accuracy under attack is an upper bound on robustness."
 )
 

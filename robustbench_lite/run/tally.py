@@ -64,7 +64,7 @@ class Tally:
         values = np.concatenate([part[step] for part in self._for_median] or [[]])
         if len(values := values[~np.isnan(values)]):
             found["median_confidence" if self._plugin.fooling else "distance"] = float(np.median(values))
-        if self._plugin.black_box and self._plugin.fit is None:
+        if self._plugin.black_box and self._spent[:, 2].any():
             found["queries"] = float(self._spent[step, 2] / self._job.examples)
         return {name: round(value, 6) for name, value in found.items()}
 
