@@ -12,6 +12,7 @@ import psutil
 import torch
 
 import robustbench_lite as rbl
+from robustbench_lite.engine.devices import has_fast_bfloat16
 
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT.parent / "shared"
@@ -29,7 +30,8 @@ def record(table, case, row):
     """Replace one row of benchmarks/results/TABLE.json."""
     path = RESULTS / f"{table}.json"
     rows = json.loads(path.read_text()) if path.exists() else {}
-    machine = f"{platform.machine()}, {torch.get_num_threads()} threads, torch {torch.__version__}"
+    vectors = torch.backends.cpu.get_cpu_capability() + " with bfloat16" * has_fast_bfloat16(torch.device("cpu"))
+    machine = f"{platform.machine()} {vectors}, {torch.get_num_threads()} threads, torch {torch.__version__}"
     rows[case] = {key: round(value, 4) if isinstance(value, float) else value for key, value in row.items()}
     rows[case]["machine"] = machine
     RESULTS.mkdir(exist_ok=True)
@@ -50,13 +52,13 @@ def with_peak_memory(work):
         total = 0
         for member in (process, *process.children(recursive=True)):
             with contextlib.suppress(psutil.Error):
-                total += member.memory_info().rss
+                total += member.memory_full_info().pss  # shared libraries count once
         return total
 
     samples = [held()]
 
     def watch():
-        while not done.wait(0.2):
+        while not done.wait(0.5):
             samples.append(held())
 
     threading.Thread(target=watch, daemon=True).start()

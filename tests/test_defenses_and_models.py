@@ -177,9 +177,11 @@ def test_a_model_trains_on_first_use_and_rbl_train_repeats_it(project, capsys):
 
 def test_a_mixed_precision_recipe_learns_when_the_core_runs_it(monkeypatch):
     monkeypatch.setattr(descent, "has_fast_bfloat16", lambda device: True)
-    model = rbl.trained(
-        linear.softmax, partial(descent.descend, epochs=1, bfloat16=True), "mnist,digits=[0, 1]", "test"
-    )
     examples = rbl.load_dataset("mnist,digits=[0, 1]")
     images, labels = examples.images(0, 500, rbl.View()), torch.from_numpy(examples.labels[:500])
-    assert nn.functional.cross_entropy(model(images), labels) < 0.1
+
+    def loss(name, **settings):
+        model = rbl.trained(linear.softmax, partial(descent.descend, epochs=1, **settings), "mnist,digits=[0, 1]", name)
+        return nn.functional.cross_entropy(model(images), labels).item()
+
+    assert loss("mixed", bfloat16=True) == pytest.approx(loss("single"), rel=0.05)

@@ -6,6 +6,7 @@ from torch import nn
 
 from robustbench_lite.engine.gates import SoftGates
 from robustbench_lite.engine.kernels import Kernels
+from robustbench_lite.engine.winograd import Winograd
 
 
 def output_and_gradient(model, x):
@@ -44,3 +45,16 @@ def test_soft_gates_leave_the_forward_pass_and_tend_to_the_true_gradient(pool):
     with SoftGates(1e-7):
         torch.testing.assert_close(output_and_gradient(model, x), expected)
     assert gradient.isfinite().all()
+
+
+@given(st.sampled_from([3, 5]), st.integers(0, 2), st.integers(15, 23), st.integers(15, 23), st.booleans())
+def test_winograd_convolution_has_the_true_output_and_gradient(kernel, padding, height, width, bias):
+    torch.manual_seed(0)
+    model = nn.Sequential(nn.Conv2d(80, 96, kernel, padding=padding, bias=bias), nn.ELU(inplace=True))
+    x = torch.rand(3, 80, height, width)
+    assert Winograd.suits(x, model[0].weight, padding)
+    expected = output_and_gradient(model, x)
+    with Kernels(torch.float32, 10, winograd=True):
+        found = output_and_gradient(model, x)
+    for ours, true in zip(found, expected, strict=True):
+        torch.testing.assert_close(ours, true, atol=1e-3 * true.abs().max().item(), rtol=0)

@@ -41,7 +41,10 @@ class Forest(Fitted):
         children = [np.where(p < 0, np.arange(len(p))[:, None], p) + s for p, s in zip(pairs, starts, strict=True)]
         self.roots, self.children_of = torch.tensor(starts), torch.tensor(np.concatenate(children))
         self.pixels = torch.tensor(np.concatenate([tree.feature for tree in trees])).clamp(min=0)
-        self.thresholds = torch.tensor(np.concatenate([tree.threshold for tree in trees])).float()
+        exact = np.concatenate([tree.threshold for tree in trees])
+        # Rounded down, or a pixel just above a threshold would take the wrong branch.
+        nearest = exact.astype(np.float32)
+        self.thresholds = torch.tensor(np.where(nearest > exact, np.nextafter(nearest, -np.inf), nearest))
         self.votes = torch.tensor(np.concatenate([tree.value[:, 0] for tree in trees])).float()
 
 

@@ -43,6 +43,11 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
+def has_slow_multiplication(device: torch.device) -> bool:
+    """Whether arithmetic, not memory, limits a convolution, so that it pays to trade one for the other."""
+    return device.type == "cpu" and torch.backends.cpu.get_cpu_capability() == "AVX2"
+
+
 def is_out_of_memory(error: BaseException) -> bool:
     # The CPU and MPS allocators raise a plain RuntimeError.
     phrases = ("out of memory", "can't allocate memory")

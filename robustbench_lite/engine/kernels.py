@@ -1,4 +1,4 @@
-"""The same layers, computed faster: channels-last, and optionally in bfloat16."""
+"""The same layers, computed faster: channels-last, and optionally in bfloat16 or with fewer multiplications."""
 
 from collections.abc import Callable, Hashable
 from typing import Any
@@ -9,15 +9,16 @@ from torch.nn import functional
 
 from robustbench_lite.engine.interception import Interceptor, Operation, one_number, tile_size
 from robustbench_lite.engine.stem import Stem
+from robustbench_lite.engine.winograd import Winograd
 
 # Smaller layers gain nothing from bfloat16, and the last one must resolve close logits.
 _SMALL_LAYER = 1 << 16
 
 
 class Kernels(Interceptor):
-    def __init__(self, dtype: torch.dtype, classes: int) -> None:
+    def __init__(self, dtype: torch.dtype, classes: int, winograd: bool = False) -> None:
         super().__init__()
-        self.dtype, self.classes = dtype, classes
+        self.dtype, self.classes, self.winograd = dtype, classes, winograd
         self._prepared: dict[Hashable, tuple[Tensor, Any]] = {}
         self.handlers = {"conv2d": self._conv2d, "linear": self._linear, "view": _view, "max_pool2d": _max_pool2d}
 
@@ -42,6 +43,9 @@ class Kernels(Interceptor):
         if images.requires_grad and plain and constant and Stem.suits(kernel, step):
             shape = (step, margin, tuple(images.shape[2:]))
             return self._once(weight, shape, lambda: Stem(kernel, *shape))(images, bias)
+        fixed = constant and isinstance(weight, nn.Parameter)
+        if self.winograd and plain and fixed and step == 1 and Winograd.suits(images, kernel, margin):
+            return self._once(weight, margin, lambda: Winograd(kernel, margin))(images, bias)
         return convolve(images, kernel, bias, stride, padding, dilation, groups)
 
     def _linear(self, linear: Operation, features: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

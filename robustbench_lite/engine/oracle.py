@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 
 import torch
 from torch import Tensor
@@ -13,7 +13,7 @@ from robustbench_lite.contract.errors import RefereeError
 from robustbench_lite.contract.plugins import Attack
 from robustbench_lite.engine.adapter import view_of
 from robustbench_lite.engine.classifier import Classifier
-from robustbench_lite.engine.devices import has_fast_bfloat16
+from robustbench_lite.engine.devices import has_fast_bfloat16, has_slow_multiplication
 from robustbench_lite.engine.gates import SoftGates
 from robustbench_lite.engine.isolation import reseed
 from robustbench_lite.engine.kernels import Kernels
@@ -23,9 +23,9 @@ from robustbench_lite.engine.tracing import Survey
 Loss = Callable[..., Tensor]
 
 DRAWS = 8
-# Below this many multiplications per image, the casts cost what bfloat16 saves.
-_WORTH_BFLOAT16 = 2_000_000
-_BFLOAT16_TOLERANCE = 0.03
+# Below this many multiplications per image, the conversions cost what low precision saves.
+_WORTH_LOW_PRECISION = 2_000_000
+_LOW_PRECISION_TOLERANCE = 0.03
 # An error must be this clear, as a share of the logits' spread, to survive another batch size or kernel.
 _CLEAR_ERROR = 2e-6
 
@@ -143,24 +143,26 @@ class Oracle:
         self._classifier.cost.backwards += len(gradient)
 
     def _scores(self, images: Tensor, exact: bool, softness: float = 0.0) -> Tensor:
-        fast = None if exact else self._bfloat16
-        gates = SoftGates(softness) if softness else None
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=fast is not None):
+        fast = None if exact else self._low_precision
+        return self._scores_with(fast, images, SoftGates(softness) if softness else None)
+
+    def _scores_with(self, fast: Kernels | None, images: Tensor, gates: SoftGates | None = None) -> Tensor:
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=fast is not None and not fast.winograd):
             return self._findings.route.scores(self._classifier, images, fast or self._classifier.kernels, gates)
 
     @cached_property
-    def _bfloat16(self) -> Kernels | None:
+    def _low_precision(self) -> Kernels | None:
         classifier = self._classifier
-        heavy = classifier.multiplications >= _WORTH_BFLOAT16
-        if not (heavy and classifier.kernels and has_fast_bfloat16(self.device)) or self.is_random:
+        if classifier.multiplications < _WORTH_LOW_PRECISION or not classifier.kernels or self.is_random:
             return None
-        kernels = Kernels(torch.bfloat16, self.classes)
-
-        def compute() -> Tensor:
-            with torch.autocast(self.device.type, torch.bfloat16):
-                return self._findings.route.scores(classifier, classifier.sample, kernels)
-
-        return kernels if classifier.reproduces(compute, _BFLOAT16_TOLERANCE, self._findings.sample_scores) else None
+        if has_fast_bfloat16(self.device):
+            kernels = Kernels(torch.bfloat16, self.classes)
+        elif has_slow_multiplication(self.device):
+            kernels = Kernels(torch.float32, self.classes, winograd=True)
+        else:
+            return None
+        compute, expected = partial(self._scores_with, kernels, classifier.sample), self._findings.sample_scores
+        return kernels if classifier.reproduces(compute, _LOW_PRECISION_TOLERANCE, expected) else None
 
     def _averaged(self, work: Callable[..., tuple[Tensor, ...]], *rows: Tensor) -> tuple[Tensor, ...]:
         """`work` in batches. A random model gets each image as a batch of draws, seeded by that image alone."""

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -24,14 +25,8 @@ _UNSEEN = 0x9E3779B9
 
 @dataclass(frozen=True)
 class Verdicts:
-    """One value per example."""
-
+    logits: Tensor
     prediction: Tensor
-    top5: Tensor
-    confidence: Tensor
-    label_confidence: Tensor
-    distortion: Tensor
-    differing_channels: Tensor
 
 
 def admit(proposal: object, images: Tensor, threat: Threat, attack: str) -> Tensor:
@@ -64,30 +59,36 @@ class Referee:
                 "Labels must be the model's class indices, counted from 0."
             )
         self.classifier, self.batch = classifier, batch
-        self._clean_inputs = self._behind_defenses(batch.images)
         self.clean = self.judge(batch.images)
         self.correct = self.clean.prediction == batch.labels
 
     @torch.no_grad()
     def judge(self, images: Tensor) -> Verdicts:
         logits = self._logits(images)
-        if logits.isnan().any():
+        top, prediction = logits.max(1)
+        if top.isnan().any():
             raise RunError("The model returns NaN, so it cannot be scored.")
-        labels = self.batch.labels[:, None]
+        return Verdicts(logits, prediction)
+
+    def measure(self, images: Tensor, verdicts: Verdicts) -> dict[str, Tensor]:
+        """What a record keeps of the verdicts on `images`: one value per example."""
+        logits, prediction, labels = verdicts.logits, verdicts.prediction, self.batch.labels
         probabilities = logits if are_probabilities(logits) else logits.softmax(1)
-        prediction = logits.argmax(1, keepdim=True)
-        # A label that only ties for fifth place is not among the top five.
-        top5 = ((logits >= logits.gather(1, labels)).sum(1) <= 5) | (prediction == labels)[:, 0]
         change = (images - self.batch.images).flatten(1)
         differing = (self._behind_defenses(images) != self._clean_inputs).flatten(1)
-        return Verdicts(
-            prediction[:, 0],
-            top5,
-            probabilities.gather(1, prediction)[:, 0],
-            probabilities.gather(1, labels)[:, 0],
-            torch.linalg.vector_norm(change, dim=1) / math.sqrt(change.shape[1]),
-            differing.sum(1) / differing.shape[1],
-        )
+        return {
+            "prediction": prediction,
+            # A label that only ties for fifth place is not among the top five.
+            "top5": ((logits >= logits.gather(1, labels[:, None])).float().sum(1) <= 5) | (prediction == labels),
+            "confidence": probabilities.gather(1, prediction[:, None])[:, 0],
+            "label_confidence": probabilities.gather(1, labels[:, None])[:, 0],
+            "distortion": torch.linalg.vector_norm(change, dim=1) / math.sqrt(change.shape[1]),
+            "differing_channels": differing.float().mean(1),
+        }
+
+    @cached_property
+    def _clean_inputs(self) -> Tensor:
+        return self._behind_defenses(self.batch.images)
 
     def _logits(self, images: Tensor) -> Tensor:
         if not self.classifier.is_random:

@@ -18,11 +18,13 @@ from robustbench_lite.contract.threat import Threat
 from robustbench_lite.engine.classifier import Classifier
 from robustbench_lite.engine.contest import BoundAttack, contest
 from robustbench_lite.engine.oracle import Oracle
-from robustbench_lite.engine.referee import Referee, Verdicts
+from robustbench_lite.engine.referee import Referee
 from robustbench_lite.loading.subjects import Built
 from robustbench_lite.run.plan import Unit
 from robustbench_lite.run.setting import Outcome, Setting
 from robustbench_lite.store.files import Arrays
+
+Measures = dict[str, Tensor]
 
 _THUMBNAIL = 128
 _FOOLING_SHOWN = 10
@@ -60,7 +62,8 @@ def run_trial(
     own = Referee(victim.classifier, batch)
     referees = [own if judge is victim else Referee(judge.classifier, batch) for judge in judges]
     sweeps: list[list[Arrays]] = [[] for _ in judges]
-    shards: list[Arrays] = [_arrays(referee.clean, "clean_") for referee in referees]
+    clean = [referee.measure(batch.images, referee.clean) for referee in referees]
+    shards: list[Arrays] = [_arrays(measures, "clean_") for measures in clean]
     notes, exported = [], []
     rounds = contest(attack, oracle, own, threats, fitted)
     for step, threat in enumerate(threats):
@@ -73,13 +76,12 @@ def run_trial(
             "distance": threat.size(images - batch.images),
             "victim_fooled": own.correct & (verdicts.prediction != batch.labels),
         }
-        for referee, sweep, shard in zip(referees, sweeps, shards, strict=True):
+        for referee, untouched, sweep, shard in zip(referees, clean, sweeps, shards, strict=True):
             judged = verdicts if referee is own else referee.judge(images) if threat.eps else referee.clean
-            sweep.append(
-                _arrays(judged) | {name: values.cpu().numpy() for name, values in shared.items()} | {"spent": spent}
-            )
+            measures = referee.measure(images, judged)
+            sweep.append(_arrays(measures | shared) | {"spent": spent})
             if unit.start == 0 and setting.gallery:
-                pictures = _gallery(referee, images, judged, setting.gallery, attack.plugin.fooling)
+                pictures = _gallery(referee, images, untouched, measures, setting.gallery, attack.plugin.fooling)
                 shard |= {f"gallery/{step}/{name}": values for name, values in pictures.items()}
         exported += [images.cpu().numpy()] if setting.export else []
     for judge, sweep, shard in zip(judges, sweeps, shards, strict=True):
@@ -89,20 +91,22 @@ def run_trial(
     return Outcome(shards, batch.images.cpu().numpy() if setting.export else None, exported)
 
 
-def _arrays(verdicts: Verdicts, prefix: str = "") -> Arrays:
-    return {prefix + name: values.cpu().numpy() for name, values in vars(verdicts).items()}
+def _arrays(measures: Measures, prefix: str = "") -> Arrays:
+    return {prefix + name: values.cpu().numpy() for name, values in measures.items()}
 
 
-def _gallery(referee: Referee, images: Tensor, verdicts: Verdicts, count: int, fooling: bool) -> dict[str, Any]:
+def _gallery(
+    referee: Referee, images: Tensor, clean: Measures, attacked: Measures, count: int, fooling: bool
+) -> dict[str, Any]:
     batch = referee.batch
-    broken = referee.correct & (verdicts.prediction != batch.labels)
+    broken = referee.correct & (attacked["prediction"] != batch.labels)
     rows = (broken | fooling).nonzero()[: _FOOLING_SHOWN if fooling else count, 0]
     if not len(rows):
         return {}
     change = images[rows] - batch.images[rows]
     change = 0.5 + change / change.abs().amax((1, 2, 3), keepdim=True).clamp_min(1e-12) / 2
     pictures = torch.stack([_thumbnails(part) for part in (batch.images[rows], change, images[rows])], 1)
-    confidences = torch.stack([referee.clean.confidence[rows], verdicts.confidence[rows]], 1)
+    confidences = torch.stack([clean["confidence"][rows], attacked["confidence"][rows]], 1)
     return {"rows": rows.cpu().numpy(), "pictures": pictures.cpu().numpy(), "confidences": confidences.cpu().numpy()}
 
 
