@@ -81,10 +81,11 @@ def rounding(suite, model_name, dataset, count, **options):
 
 
 def common_perturbation(count=2000, training=300):
+    """Ours is cut short, since it need only reach the other's strength."""
     model, (x, y) = rbl.load_model("cnn"), examples("mnist", count)
     known = examples("mnist", 60_000, split="train")
     result, seconds = timed(
-        lambda: rbl.evaluate(model, (x, y), eps=0.25, attack="common-strong,epochs=0.1", training=known)
+        lambda: rbl.evaluate(model, (x, y), eps=0.25, attack="common,epochs=0.1", training=known)
     )
 
     def universal():
@@ -95,6 +96,7 @@ def common_perturbation(count=2000, training=300):
         return ((predict(model, x) == y) & (predict(model, moved) == y)).double().mean().item()
 
     accuracy, peer_seconds = timed(universal)
+    assert result.robust_accuracy <= accuracy, "weaker than ART"
     return row(count, seconds, result.robust_accuracy, "ART", peer_seconds, accuracy)
 
 

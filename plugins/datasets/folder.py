@@ -5,7 +5,6 @@ from pathlib import Path
 
 from PIL import Image
 from pydantic import PositiveInt
-from torchvision import transforms
 
 import robustbench_lite as rbl
 
@@ -103,5 +102,7 @@ def _by_folder(root: Path, images: list[Path]) -> dict[Path, str]:
 def _centre_crop(resize: int | None, crop: int | None) -> rbl.View:
     if (side := crop or resize) is None:
         return rbl.View()
+    from torchvision import transforms  # seconds to import
+
     steps = transforms.Compose([transforms.Resize(resize or side), transforms.CenterCrop(side)])
     return rbl.View(steps, (side, side), description=f"resize {resize or side}, crop {side}")

@@ -14,7 +14,7 @@ _PLANS = {3: (4, 80 * 80), 5: (5, 32 * 64)}
 # Transformed weights take eight times the memory, and past this they no longer stay in cache.
 _MOST_WEIGHTS_PER_TAP = 1 << 17
 _FEWEST_TILES = 16
-_VALUES_IN_CACHE = 1 << 20
+_CACHED_VALUES_PER_THREAD = 1 << 19
 _POINTS = (0, 1, -1, 2, -2, 0.5, -0.5, 0.75)
 
 
@@ -48,7 +48,8 @@ class Winograd:
         down, across = -(-height // tile), -(-width // tile)
         margins = (0, 0, padding, padding + across * tile - width, padding, padding + down * tile - height)
         result = images.new_empty(len(images), down, tile, across, tile, outputs)
-        at_once = max(1, _VALUES_IN_CACHE // (span * span * down * across * max(inputs, outputs)))
+        cached = _CACHED_VALUES_PER_THREAD * torch.get_num_threads()
+        at_once = max(1, cached // (span * span * down * across * max(inputs, outputs)))
         for part, place in zip(images.permute(0, 2, 3, 1).split(at_once), result.split(at_once), strict=True):
             tiles = functional.pad(part, margins).unfold(1, span, tile).unfold(2, span, tile).permute(4, 5, 0, 1, 2, 3)
             products = torch.bmm(_both_ways(self.into, tiles).view(span * span, -1, inputs), kernel)
