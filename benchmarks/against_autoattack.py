@@ -52,7 +52,7 @@ CASES = {
         fresh_models.batch_norm_model, lambda: fresh_models.cifar("test"), 120, "l2", 0.75
     ),
     "fresh-lenet-images": reference_case("mnist-lenet-pgd", 2000, 60),
-    "fresh-resnet18": resnet_case(8, 0.5 / 255),
+    "fresh-resnet18": resnet_case(5, 0.1 / 255),
 }
 
 

@@ -35,8 +35,9 @@ from robustbench_lite.suite.specs import read_ref
 
 AttackSpec = str | dict[str, Any] | Callable[..., Tensor]
 
-# The pixels that are attacked together.
+# The pixels that are attacked together: enough to keep a search's batches full, or else what a CPU's cache holds.
 _CHUNK_VALUES = 1 << 23
+_CACHED_VALUES = 1 << 21
 
 
 @dataclass(frozen=True)
@@ -148,7 +149,8 @@ def _run(
     originals = unit_floats(pixels).cpu()
     found, clean = originals.clone(), torch.empty(len(labels), dtype=torch.bool)
     right = torch.empty(len(attacks), len(labels), dtype=torch.bool)
-    size = max(judge.batch_size, _CHUNK_VALUES // pixels[0].numel())
+    roomy = judge.device.type != "cpu" or any(attack.plugin.search for attack in attacks)
+    size = max(judge.batch_size, (_CHUNK_VALUES if roomy else _CACHED_VALUES) // pixels[0].numel())
     for rows in (slice(start, start + size) for start in range(0, len(labels), size)):
         batch = Batch.of(originals[rows].to(judge.device), labels[rows].to(judge.device), seed)
         referee = Referee(judge, batch)
