@@ -13,13 +13,13 @@ import robustbench_lite as rbl
 REPEATS = 3
 
 
-def reference_case(name, start, count):
+def reference_case(name, start, count, *threat):
     def load():
         import reference
 
         _, dataset, norm, eps = reference.MODELS[name]
         x, y = reference.load_test_set(dataset)
-        return reference.load_model(name), x[start : start + count], y[start : start + count], norm, eps
+        return reference.load_model(name), x[start : start + count], y[start : start + count], *(threat or (norm, eps))
 
     return load
 
@@ -52,6 +52,7 @@ CASES = {
         fresh_models.batch_norm_model, lambda: fresh_models.cifar("test"), 120, "l2", 0.75
     ),
     "fresh-lenet-images": reference_case("mnist-lenet-pgd", 2000, 60),
+    "fresh-trades-l2": reference_case("mnist-trades", 3000, 60, "l2", 1.25),
     "fresh-resnet18": resnet_case(5, 0.1 / 255),
 }
 

@@ -84,9 +84,7 @@ def common_perturbation(count=2000, training=300):
     """Ours is cut short, since it need only reach the other's strength."""
     model, (x, y) = rbl.load_model("cnn"), examples("mnist", count)
     known = examples("mnist", 60_000, split="train")
-    result, seconds = timed(
-        lambda: rbl.evaluate(model, (x, y), eps=0.25, attack="common,epochs=0.1", training=known)
-    )
+    result, seconds = timed(lambda: rbl.evaluate(model, (x, y), eps=0.25, attack="common,epochs=0.1", training=known))
 
     def universal():
         settings = {"attacker": "fgsm", "attacker_params": {"eps": 0.1}, "delta": 0.01, "max_iter": 5, "verbose": False}

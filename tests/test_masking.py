@@ -135,3 +135,10 @@ def test_the_cascade_is_as_strong_as_autoattack(shared, name, count, autoattack)
     x, y = reference.load_test_set(dataset)
     result = rbl.evaluate(reference.load_model(name), (x[:count], y[:count]), norm=norm, eps=eps)
     assert result.robust.sum() <= autoattack + 1
+
+
+def test_the_cascade_crosses_the_plateaus_of_an_linf_trained_model_in_l2():
+    examples = rbl.load_dataset("mnist")
+    data = examples.images(0, 100, rbl.View()), examples.labels[:100]
+    # Standard AutoAttack leaves 5 of these, and a race that trusts a flat margin leaves 9.
+    assert rbl.evaluate("cnn-pgd", data, norm="l2", eps=2).robust.sum() <= 5

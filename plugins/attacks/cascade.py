@@ -4,6 +4,7 @@ Each number below is a reach: an example, or a rival class, takes part while its
 many times the drop in margin already achieved. docs/cascade.md gives the reasoning.
 """
 
+import math
 from typing import Literal
 
 from torch import Tensor
@@ -15,7 +16,7 @@ from .differences import estimated_gradient
 from .flips import Flips
 from .hunt import Hunt
 from .losses import margin
-from .momentum import CosineSteps
+from .momentum import CosineSteps, FadingSoftness
 from .race import Race
 from .rays import search_rays
 from .square import first_points, paper_schedule, search_squares
@@ -62,6 +63,8 @@ def _follow_gradients(race: Race, widenings: tuple[float, ...]) -> None:
         hunt.model.flag(RUGGED)
     race.run(CosineSteps(12, soft_share=1), race.within(12, race.rugged), hunt.batch.images)
     race.choose_rivals()
+    if hunt.threat.norm == "l2":
+        _cross_plateaus(race, max(widenings))
     for widening in widenings:
         if hunt.model.has_steps and hunt.threat.norm == "linf":
             _flip_pixels(race, widening)
@@ -74,6 +77,13 @@ def _flip_pixels(race: Race, widening: float) -> None:
     race.run_pairs(Flips(10, seen, first_share=0.1), 2 * widening, everyone)
     race.run_pairs(Flips(40, seen), 0.4 * widening, everyone, scatter=True)
     race.polish(Flips(40, seen, first_share=1), race.within(0.3 * widening, everyone))
+
+
+def _cross_plateaus(race: Race, widening: float) -> None:
+    """In L2 a margin can stay flat and then collapse, so a small drop so far rules no rugged example out."""
+    most = round(3 * widening)
+    race.run_pairs(FadingSoftness(30), math.inf, race.rugged, most=most)
+    race.run_pairs(CosineSteps(10, size=0.1), widening, race.rugged, most=most, walk=100)
 
 
 def _finish_smooth(race: Race, widening: float) -> None:

@@ -8,7 +8,8 @@ from torch import Tensor
 
 from .descent import Lanes, StepRule
 
-_SOFTNESS = 0.3
+SOFTNESS = 0.3
+_WIDE_SOFTNESS = 0.7
 
 
 @dataclass
@@ -22,7 +23,7 @@ class CosineSteps(StepRule):
     """The share of the steps, from the first, that use the smooth backward pass."""
 
     def softness(self, step: int) -> float:
-        return _SOFTNESS if step < self.soft_share * self.steps else 0.0
+        return SOFTNESS if step < self.soft_share * self.steps else 0.0
 
     def __call__(self, lanes: Lanes, step: int, loss: Tensor, gradient: Tensor) -> Tensor:
         threat = lanes.threat
@@ -35,3 +36,10 @@ class CosineSteps(StepRule):
         lanes.memory["heading"] = heading
         size = self.size * threat.eps * (1 + math.cos(math.pi * step / self.steps)) / 2
         return lanes.project(lanes.points.sub(threat.steepest(heading), alpha=size))
+
+
+class FadingSoftness(CosineSteps):
+    """Starts with a backward pass smooth enough to see across a plateau, and sharpens it step by step."""
+
+    def softness(self, step: int) -> float:
+        return _WIDE_SOFTNESS * (1 - step / (1.1 * self.steps))

@@ -7,14 +7,18 @@ the other examples in the batch.
 import torch
 from torch import Tensor
 
+from .boundary import walk_boundary
 from .descent import StepRule, descend
 from .hunt import Hunt
 from .losses import leads, margin, pair_margin
+from .momentum import SOFTNESS
 from .square import search_squares
 
 RIVALS = 9
 # Below this cosine between the gradients at the image and at its best point, gradients say little about the ball.
 _RUGGED = 0.5
+# Below this cosine between the true and the smoothed gradient, much of the model lies behind closed units.
+_GATED = 0.85
 
 
 class Race:
@@ -37,8 +41,11 @@ class Race:
             ends = [
                 hunt.model.gradient(at[rows], pair_margin, labels, rivals)[1] for at in (hunt.batch.images, hunt.best)
             ]
-            first, last = (end.flatten(1) / end.flatten(1).abs().amax(1, keepdim=True).clamp_min(1e-37) for end in ends)
-            self.rugged[rows] = torch.cosine_similarity(first, last) < _RUGGED
+            self.rugged[rows] = _cosine(*ends) < _RUGGED
+            if hunt.threat.norm == "l2":
+                # Here a few pixels can move far, and open units that the gradient does not see at either end.
+                soft = hunt.model.gradient(hunt.batch.images[rows], pair_margin, labels, rivals, softness=SOFTNESS)[1]
+                self.rugged[rows] |= _cosine(ends[0], soft) < _GATED
 
     def choose_rivals(self) -> None:
         """Keep the classes that have come closest, at the image or at its best point."""
@@ -57,14 +64,22 @@ class Race:
         """Lower the margin of `rows` over whichever class is closest, from their points in `start`."""
         descend(self.hunt, rows, lambda lanes: start[rows[lanes]], rule, margin, exact=exact)
 
-    def run_pairs(self, rule: StepRule, reach: float, among: Tensor, scatter: bool = False) -> None:
-        """One descent for each (example, rival) pair within `reach`; with `scatter`, from a random corner."""
+    def run_pairs(
+        self, rule: StepRule, reach: float, among: Tensor, scatter: bool = False, most: int = RIVALS, walk: int = 0
+    ) -> None:
+        """One descent for each pair of an example and one of its `most` closest rivals that is within `reach`.
+
+        It starts at the image; with `scatter`, at a random corner; with `walk`, that many steps along the boundary.
+        """
         hunt = self.hunt
-        rows, ranks = (self._near(self._leads, reach, self._first_leads - self._leads) & among[:, None]).nonzero().T
+        near = self._near(self._leads, reach, self._first_leads - self._leads) & among[:, None]
+        rows, ranks = near[:, :most].nonzero().T
         self._stream += RIVALS
 
         def start(lanes: Tensor) -> Tensor:
             batch = hunt.batch[rows[lanes]]
+            if walk:
+                return walk_boundary(hunt.model, batch, hunt.threat, self._rivals[rows[lanes], ranks[lanes]], walk)
             if not scatter:
                 return batch.images
             corner = hunt.threat.steepest(batch.rand(self._stream + ranks[lanes]) - 0.5)
@@ -93,3 +108,8 @@ class Race:
         drop = (self._clean_margin - self.hunt.margin)[:, None].clamp(min=own_drop if own_drop is not None else 0)
         # With no drop at all there is nothing to measure against, so the example stays in the race.
         return ((margins <= reach * drop) | (drop <= 0)) & self.hunt.standing[:, None]
+
+
+def _cosine(*gradients: Tensor) -> Tensor:
+    first, second = (g.flatten(1) / g.flatten(1).abs().amax(1, keepdim=True).clamp_min(1e-37) for g in gradients)
+    return torch.cosine_similarity(first, second)
