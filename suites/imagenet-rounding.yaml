@@ -18,4 +18,4 @@ tests:
     knowledge: oblivious
   - attack: cascade
     eps: 8/255
-    limit: 100
+    limit: 40

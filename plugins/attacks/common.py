@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 import torch
@@ -74,9 +75,9 @@ def fit_clipped(
         return survival(threat.target, 1)(model.logits((images + perturbation).clamp(0, 1)), labels).sum().item()
 
     targets = rivals if threat.target is None else [threat.target]
-    starts = [_descend(model, threat, batches, survival(t, 4), _cosine(size / 2, _TRIAL_STEPS)) for t in targets]
-    rates = _cosine(size / 4, _steps(training, epochs))
-    return _descend(model, threat, batches, survival(threat.target, 1), rates, min(starts, key=survivors))
+    descend = partial(_descend, model, threat, batches, past_clipping=True)
+    starts = [descend(survival(t, 4), _cosine(size / 2, _TRIAL_STEPS)) for t in targets]
+    return descend(survival(threat.target, 1), _cosine(size / 2, _steps(training, epochs)), min(starts, key=survivors))
 
 
 def _steps(training: rbl.Examples, epochs: float) -> int:
@@ -100,14 +101,22 @@ def _batches(model: rbl.Oracle, training: rbl.Examples, threat: rbl.Threat) -> B
 
 
 def _descend(
-    model: rbl.Oracle, threat: rbl.Threat, batches: Batches, loss: Loss, rates: list[float], start: Tensor | None = None
+    model: rbl.Oracle,
+    threat: rbl.Threat,
+    batches: Batches,
+    loss: Loss,
+    rates: list[float],
+    start: Tensor | None = None,
+    past_clipping: bool = False,
 ) -> Tensor:
+    """A pixel that is black in most images gets no true gradient once it goes negative; `past_clipping` frees it."""
     perturbation = torch.zeros_like(next(batches)[0][0]) if start is None else start.clone()
     optimizer = torch.optim.Adam([perturbation])
     for rate, (images, labels) in zip(rates, batches, strict=False):
         moved = images + perturbation
         clipped = moved.clamp(0, 1)
-        perturbation.grad = (model.gradient(clipped, loss, labels)[1] * (clipped == moved)).sum(0)
+        counts = (clipped == moved) | ((clipped == images) & past_clipping)
+        perturbation.grad = (model.gradient(clipped, loss, labels)[1] * counts).sum(0)
         optimizer.param_groups[0]["lr"] = rate
         optimizer.step()
         if threat.norm == "linf":
