@@ -120,7 +120,7 @@ def boards(runs: Iterable[Run], with_clean: bool = False) -> list[Board]:
             key=lambda s: (
                 s.robust is None,
                 not s.proper,
-                -np.sum(s.robust if s.robust is not None else 0),
+                0 if s.robust is None else -np.count_nonzero(s.robust),
                 -s.clean.sum(),
                 s.label,
             )
