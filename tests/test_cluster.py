@@ -11,6 +11,8 @@ def cluster(project, monkeypatch, tmp_path_factory):
     """Two nodes on loopback, started in a folder that has none of the run's files."""
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+    # Ray's workers otherwise run at low priority, and starve on a busy machine.
+    monkeypatch.setenv("RAY_worker_niceness", "0")
     utilities = pytest.importorskip("ray.cluster_utils")
     os.chdir(tmp_path_factory.mktemp("node"))
     node = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 100 << 20}
