@@ -1,3 +1,5 @@
+import itertools
+
 import pytest
 import torch
 from linear import EPS, L2_EPS, Wrapped, distances, problem, truly_robust
@@ -197,3 +199,12 @@ def test_an_accelerators_schedule_gives_the_same_verdicts_with_fewer_waits(attac
     monkeypatch.setitem(hunt._PATIENCE, "cpu", 5)
     assert torch.equal(rbl.evaluate(model, (x, y), eps=EPS, attack=attack).robust, eager.robust)
     assert len(waits) - eager_waits < eager_waits / 2
+
+
+def test_a_common_perturbation_can_recover_a_pixel_that_clipping_has_silenced():
+    model, x, y = problem(classes=2, count=8)
+    oracle, _ = oracle_and_batch(model, x, y)
+    black, threat = itertools.repeat((torch.zeros_like(x), y)), rbl.Threat("linf", 0.1)
+    start = torch.full_like(x[0], -0.1)
+    found = common._descend(oracle, threat, black, lambda logits, _: logits[:, 0], [0.05] * 10, start, True)
+    assert torch.equal(found.flatten() > 0, model[1].weight[0] < 0)
