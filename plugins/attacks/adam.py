@@ -1,16 +1,16 @@
 """Liu et al.'s attack (2017): Adam on penalty * |change| + cross-entropy."""
 
-import math
+from functools import partial
 
 import torch
 from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor
-from torch.nn.functional import softplus
 
 import robustbench_lite as rbl
 
-from .losses import goal_odds
+from .losses import goal_entropy
 from .nearest import Nearest
+from .steps import cosine_fade
 
 _PENALTY_GROWTH = 1.15
 
@@ -22,16 +22,14 @@ def adam(
     nearest, points = Nearest(batch, threat), batch.images.clone()
     optimizer = torch.optim.Adam([points], rate)
     penalty = torch.full_like(points[:, :1, :1, :1], 0.3 if threat.norm == "l2" else 0.03)
-
-    def loss(logits: Tensor, labels: Tensor) -> Tensor:
-        return softplus(goal_odds(logits, labels, threat.target))
+    loss = partial(goal_entropy, target=threat.target)
 
     for step in range(steps):
         logits, gradient = model.gradient(points, loss, batch.labels, exact=True)
         penalty *= torch.where(nearest.note(points, logits), _PENALTY_GROWTH, 1 / _PENALTY_GROWTH).view_as(penalty)
         change = points - batch.images
         points.grad = gradient.addcmul(threat.steepest(change) if threat.norm == "l2" else change.sign(), penalty)
-        optimizer.param_groups[0]["lr"] = rate * (1.02 + math.cos(math.pi * step / steps)) / 2
+        optimizer.param_groups[0]["lr"] = rate * cosine_fade(step, steps, lift=0.02)
         optimizer.step()
         points.clamp_(0, 1)
     return nearest.finish(model)

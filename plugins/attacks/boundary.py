@@ -3,8 +3,6 @@
 It starts outside the ball, where the margin responds even if it is flat all through the inside.
 """
 
-import math
-
 import torch
 from torch import Tensor
 
@@ -12,6 +10,7 @@ import robustbench_lite as rbl
 
 from .losses import pair_margin
 from .momentum import SOFTNESS
+from .steps import cosine_fade, movable
 
 _FIRST_RADIUS = 3
 _RADIUS_CHANGE = 0.1
@@ -31,9 +30,9 @@ def walk_boundary(model: rbl.Oracle, batch: rbl.Batch, threat: rbl.Threat, rival
         size = threat.size(points - images).view_as(radius)
         nearer = crossed & (size < distance)
         nearest, distance = points.where(nearer | distance.isinf(), nearest), size.where(nearer, distance)
-        fading = (1.05 + math.cos(math.pi * step / steps)) / 2
+        fading = cosine_fade(step, steps, lift=0.05)
         radius = radius * (1 + _RADIUS_CHANGE * fading * torch.where(crossed, -1, 1))
-        heading = heading / 2 + threat.steepest(gradient * torch.where(gradient > 0, points > 0, points < 1))
+        heading = heading / 2 + threat.steepest(gradient * movable(points, gradient))
         change = (points - _STEP * fading * radius * threat.steepest(heading)).clamp_(0, 1) - images
         points = images + change * (radius / threat.size(change).view_as(radius)).clamp_(max=1)
     return threat.project(nearest, images)

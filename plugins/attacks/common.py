@@ -14,6 +14,7 @@ from torch.nn.functional import cross_entropy
 import robustbench_lite as rbl
 
 from .losses import goal_margin, leads, margin
+from .steps import cosine_fade
 
 BATCH = 100
 _TRIAL_STEPS = 25
@@ -85,7 +86,7 @@ def _steps(training: rbl.Examples, epochs: float) -> int:
 
 
 def _cosine(rate: float, steps: int) -> list[float]:
-    return [rate * (1 + math.cos(math.pi * step / steps)) / 2 for step in range(steps)]
+    return [rate * cosine_fade(step, steps) for step in range(steps)]
 
 
 def _batches(model: rbl.Oracle, training: rbl.Examples, threat: rbl.Threat) -> Batches:

@@ -1,15 +1,17 @@
 """Szegedy et al.'s attack (2014): L-BFGS inside [0, 1] on c |change|^2 + cross-entropy, with a search for c."""
 
+from functools import partial
+
 import torch
 from pydantic import PositiveInt
 from torch import Tensor
 from torch.linalg import vecdot
-from torch.nn.functional import softplus
 
 import robustbench_lite as rbl
 
-from .losses import goal_odds
+from .losses import goal_entropy
 from .nearest import Nearest
+from .steps import movable
 
 _HISTORY = 5
 _LOG_C_RANGE = (-9.0, 5.0)
@@ -20,9 +22,7 @@ def lbfgs(
 ) -> Tensor:
     nearest, origins = Nearest(batch, threat), batch.images.flatten(1)
     low, high = (torch.full_like(origins[:, 0], bound) for bound in _LOG_C_RANGE)
-
-    def loss(logits: Tensor, labels: Tensor) -> Tensor:
-        return softplus(goal_odds(logits, labels, threat.target))
+    loss = partial(goal_entropy, target=threat.target)
 
     def objective(points: Tensor, c: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         images, change = points.view_as(batch.images), points - origins
@@ -38,7 +38,7 @@ def lbfgs(
         history: list[tuple[Tensor, Tensor, Tensor]] = []
         trust = torch.ones_like(length)
         for _ in range(steps):
-            free = torch.where(gradient > 0, points > 0, points < 1)
+            free = movable(points, gradient)
             trial = (points - trust[:, None] * free * _newton_step(gradient * free, history, length)).clamp_(0, 1)
             new_value, new_gradient, new_reached = objective(trial, middle.exp())
             moved, turned = trial - points, new_gradient - gradient

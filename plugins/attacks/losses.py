@@ -4,6 +4,7 @@ from functools import partial
 
 import torch
 from torch import Tensor
+from torch.nn.functional import softplus
 
 import robustbench_lite as rbl
 
@@ -39,8 +40,13 @@ def log_odds(logits: Tensor, labels: Tensor) -> Tensor:
 
 
 def goal_odds(logits: Tensor, labels: Tensor, target: int | None) -> Tensor:
-    """`goal_margin`, smoothed. Its softplus is the cross-entropy of the attacker's goal."""
+    """`goal_margin`, smoothed."""
     return log_odds(logits, labels) if target is None else -log_odds(logits, torch.full_like(labels, target))
+
+
+def goal_entropy(logits: Tensor, labels: Tensor, target: int | None) -> Tensor:
+    """The cross-entropy of the attacker's goal. Unlike the others, it only tends to zero."""
+    return softplus(goal_odds(logits, labels, target))
 
 
 def logit_ratio(logits: Tensor, labels: Tensor) -> Tensor:

@@ -1,12 +1,11 @@
 """The cascade's step rule."""
 
-import math
 from dataclasses import dataclass
 
-import torch
 from torch import Tensor
 
 from .descent import Lanes, StepRule
+from .steps import cosine_fade, movable
 
 SOFTNESS = 0.3
 _WIDE_SOFTNESS = 0.7
@@ -29,12 +28,12 @@ class CosineSteps(StepRule):
         threat = lanes.threat
         if threat.norm == "l2":
             # A pixel that cannot move any further must not use up the step's length.
-            gradient = gradient * torch.where(gradient > 0, lanes.points > 0, lanes.points < 1)
+            gradient = gradient * movable(lanes.points, gradient)
         heading = gradient / gradient.abs().mean((1, 2, 3), keepdim=True).clamp_min(1e-30)
         if step:
             heading.add_(lanes.memory["heading"], alpha=self.inertia)
         lanes.memory["heading"] = heading
-        size = self.size * threat.eps * (1 + math.cos(math.pi * step / self.steps)) / 2
+        size = self.size * threat.eps * cosine_fade(step, self.steps)
         return lanes.project(lanes.points.sub(threat.steepest(heading), alpha=size))
 
 

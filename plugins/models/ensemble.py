@@ -1,7 +1,5 @@
 """Several models as one."""
 
-from collections.abc import Iterable
-
 import torch
 from torch import Tensor, nn
 
@@ -10,9 +8,6 @@ import robustbench_lite as rbl
 
 class Ensemble(nn.ModuleList):
     """Its logits are the logarithm of its members' summed probabilities."""
-
-    def __init__(self, members: Iterable[nn.Module]) -> None:
-        super().__init__(members)
 
     def forward(self, images: Tensor) -> Tensor:
         return torch.stack([member(images).float().log_softmax(1) for member in self]).logsumexp(0)

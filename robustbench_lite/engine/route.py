@@ -106,7 +106,7 @@ def _best_backward(classifier: Classifier, route: Route, scores: Tensor) -> tupl
         return route, True
     options = {route: plain}
     for detour in (replace(route, through=True), replace(route, through=True, splice=True)):
-        for option in {detour, replace(detour, tap=True)} if plain is None and options.get(route) is None else {detour}:
+        for option in {detour, replace(detour, tap=True)} if plain is None else {detour}:
             options[option] = _gradient(classifier, option, pairs)
     usable = {option: -gradient.sign() for option, gradient in options.items() if gradient is not None}
     best, best_gain = None, 0.0

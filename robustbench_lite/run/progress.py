@@ -5,7 +5,7 @@ from rich.console import Console
 
 
 class Progress:
-    def __init__(self, show: bool) -> None:
+    def __init__(self) -> None:
         console = Console(stderr=True)
         columns = (*progress.Progress.get_default_columns(), progress.TimeElapsedColumn())
         self._bar = progress.Progress(
@@ -13,7 +13,7 @@ class Progress:
             console=console,
             transient=True,
             speed_estimate_period=600,
-            disable=not (show and console.is_terminal),
+            disable=not console.is_terminal,
         )
         self._task = self._bar.add_task("Starting", total=None)
 

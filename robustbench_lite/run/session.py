@@ -107,7 +107,7 @@ def _measure(suite: Suite, options: Options, cache: Cache) -> Run:
     )
     with ExitStack() as stack:
         pool = stack.enter_context(Pool(setting, options.workers))
-        progress = stack.enter_context(Progress(show=True))
+        progress = stack.enter_context(Progress())
         pool.choose_devices(options.device)
         cluster = stack.enter_context(Cluster(options.cluster, pool, setting)) if options.cluster else None
         runner = Runner(suite, options.limit, pool, cluster, cache, progress)
