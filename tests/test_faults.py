@@ -93,7 +93,10 @@ def test_one_failing_judge_does_not_spoil_a_shared_attack(project):
 def test_a_stopped_run_leaves_no_orphans_and_goes_on_from_where_it_was(project, how):
     with_hazards(project, "stalls")
     Path("stall").touch()
-    process = start("--workers", 2, start_new_session=True)
+    # Tests that a shell started in the background would pass on an ignored SIGINT.
+    process = start(
+        "--workers", 2, start_new_session=True, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    )
     wait_for(lambda: Path("stalled").exists() and shards())
     children, before = psutil.Process(process.pid).children(recursive=True), shards()
     (os.killpg if how == signal.SIGINT else os.kill)(process.pid, how)
