@@ -12,28 +12,32 @@ import psutil
 import torch
 
 import robustbench_lite as rbl
-from robustbench_lite.engine.devices import has_fast_bfloat16
+from robustbench_lite.engine.devices import describe, has_fast_bfloat16, pick_device
 
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT.parent / "shared"
 RESULTS = ROOT / "benchmarks" / "results"
+CPU = torch.device("cpu")
+DEVICE = pick_device() if torch.cuda.is_available() else CPU
 sys.path.append(str(SHARED / "reference"))
 
 
 def timed(work):
     start = time.perf_counter()
     outcome = work()
+    torch.get_device_module(DEVICE).synchronize()
     return outcome, time.perf_counter() - start
 
 
-def record(table, case, row):
-    """Replace one row of benchmarks/results/TABLE.json."""
-    path = RESULTS / f"{table}.json"
+def record(table, case, row, device=CPU):
+    """Replace one row of benchmarks/results/TABLE.json. A GPU, and a processor with bfloat16, have their own files."""
+    kind = f"-{device.type}" if device != CPU else "-bfloat16" * has_fast_bfloat16(CPU)
+    path = RESULTS / f"{table}{kind}.json"
     rows = json.loads(path.read_text()) if path.exists() else {}
-    vectors = torch.backends.cpu.get_cpu_capability() + " with bfloat16" * has_fast_bfloat16(torch.device("cpu"))
-    machine = f"{platform.machine()} {vectors}, {torch.get_num_threads()} threads, torch {torch.__version__}"
+    vectors = torch.backends.cpu.get_cpu_capability() + " with bfloat16" * has_fast_bfloat16(CPU)
+    processor = f"{platform.machine()} {vectors}, {torch.get_num_threads()} threads"
     rows[case] = {key: round(value, 4) if isinstance(value, float) else value for key, value in row.items()}
-    rows[case]["machine"] = machine
+    rows[case]["machine"] = f"{processor if device == CPU else describe(device)}, torch {torch.__version__}"
     RESULTS.mkdir(exist_ok=True)
     path.write_text(json.dumps(rows, indent=1, ensure_ascii=False) + "\n")
     print(case, rows[case], flush=True)

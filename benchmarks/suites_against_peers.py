@@ -3,6 +3,7 @@
 Usage: python benchmarks/suites_against_peers.py [CASE ...]
 """
 
+import random
 import tempfile
 from pathlib import Path
 
@@ -84,9 +85,10 @@ def common_perturbation(count=2000, training=300):
     """Ours is cut short, since it need only reach the other's strength."""
     model, (x, y) = rbl.load_model("cnn"), examples("mnist", count)
     known = examples("mnist", 60_000, split="train")
-    result, seconds = timed(lambda: rbl.evaluate(model, (x, y), eps=0.25, attack="common,epochs=0.1", training=known))
+    result, seconds = timed(lambda: rbl.evaluate(model, (x, y), eps=0.25, attack="common,epochs=0.2", training=known))
 
     def universal():
+        random.seed(0)  # the order of its images moves ART's figure by several points
         settings = {"attacker": "fgsm", "attacker_params": {"eps": 0.1}, "delta": 0.01, "max_iter": 5, "verbose": False}
         attack = UniversalPerturbation(peers.art_classifier(model, x), eps=0.25, **settings)
         attack.generate(known[0][:training].numpy())
