@@ -120,3 +120,13 @@ def test_shipped_suites_are_valid_and_fit_the_json_schema(project, path):
 def test_the_json_schema_rejects_mistakes(project, old, new):
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate(yaml.safe_load(GOOD.replace(old, new)), json.loads(project.rbl("schema").stdout))
+
+
+def test_names_stay_as_typed_and_a_plugins_numbers_stay_numbers():
+    text = "{dataset: {classes: [01, 02]}, label: 1.10, source: 1.10, model: {classes: 10, weights: [0.5], label: 3}}"
+    assert Document(text.encode(), "suite").value == {
+        "dataset": {"classes": ["01", "02"]},
+        "label": "1.10",
+        "source": "1.10",
+        "model": {"classes": 10, "weights": [0.5], "label": 3},
+    }

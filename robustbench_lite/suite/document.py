@@ -15,7 +15,10 @@ Location = tuple[str | int, ...]
 
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 # A label such as 1.10 must stay as it was typed.
-_TEXT_KEYS = {"name", "label", "description", "path", "weights", "entry", "only", "against", "classes"}
+_TEXT_KEYS = {"name", "path"}
+_SUITE_TEXT_KEYS = {"label", "description", "weights", "entry", "only", "source", "against"}
+# Under these the suite's keys are a plugin's own parameters, which may be numbers.
+_PLUGIN_KEYS = {"model", "defense", "attack"}
 
 
 class Document:
@@ -74,7 +77,7 @@ class Document:
             self._lines[place] = key.start_mark.line + 1
             if key.value in own:
                 raise self.error(place, f"'{key.value}' is given twice.")
-            content = self._read(value, place, as_text=place[-1] in _TEXT_KEYS)
+            content = self._read(value, place, as_text=_holds_text(place, value))
             if key.value != "<<":
                 own[key.value] = content
                 continue
@@ -87,6 +90,12 @@ class Document:
 
 def _folded(part: str | int) -> str | int:
     return part.lower() if isinstance(part, str) else part
+
+
+def _holds_text(place: Location, value: yaml.Node) -> bool:
+    if place[-1] == "classes":  # a list of names, or a count
+        return isinstance(value, yaml.SequenceNode)
+    return place[-1] in _TEXT_KEYS or (place[-1] in _SUITE_TEXT_KEYS and _PLUGIN_KEYS.isdisjoint(place))
 
 
 def _plain_scalar(text: str) -> Any:
