@@ -5,14 +5,12 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from pkgutil import resolve_name
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import pluggy
 
 from robustbench_lite.contract.errors import InputError, nearest
 from robustbench_lite.contract.plugins import API_VERSION, GROUP, KINDS, Hooks, Plugin
-
-P = TypeVar("P", bound=Plugin)
 
 
 class Registry:
@@ -30,7 +28,7 @@ class Registry:
                 self.problems.append(f"Plugin '{point.name}' of {package} is broken: {type(error).__name__}: {error}")
         self.problems += [self._clash(*key) for key, claims in self._claims.items() if len(claims) > 1]
 
-    def all(self, kind: type[P]) -> list[tuple[str, P]]:
+    def all[P: Plugin](self, kind: type[P]) -> list[tuple[str, P]]:
         """(package, plugin) pairs, by name."""
         keys = sorted(key for key in self._claims if key[0] == kind.kind)
         return [(package, cast(P, plugin)) for key in keys for package, plugin in self._claims[key]]
@@ -38,7 +36,7 @@ class Registry:
     def has(self, kind: type[Plugin], name: str) -> bool:
         return bool(self._matches(kind, name))
 
-    def find(self, kind: type[P], name: str) -> P:
+    def find[P: Plugin](self, kind: type[P], name: str) -> P:
         """The plugin called NAME, or PACKAGE/NAME. A shared name is refused: either choice might be the wrong one."""
         matches = self._matches(kind, name)
         if len(matches) > 1:
@@ -48,7 +46,7 @@ class Registry:
             raise InputError(" ".join([f"Unknown {kind.kind} '{name}'.", hint, *self.problems]))
         return matches[0]
 
-    def _matches(self, kind: type[P], name: str) -> list[P]:
+    def _matches[P: Plugin](self, kind: type[P], name: str) -> list[P]:
         wanted, _, short = name.lower().rpartition("/")
         claims = self._claims.get((kind.kind, short), [])
         return [cast(P, plugin) for package, plugin in claims if wanted in ("", package.lower())]
@@ -81,7 +79,7 @@ def installed() -> Registry:
     return Registry(entry_points(group=GROUP))
 
 
-def plugin_named(registry: Registry, kind: type[P], name: str) -> P | None:
+def plugin_named[P: Plugin](registry: Registry, kind: type[P], name: str) -> P | None:
     """The plugin behind a model's or defense's name; None if the name points at the user's own code or file."""
     family, colon, _ = name.partition(":")
     if colon and registry.has(kind, family) and getattr(plugin := registry.find(kind, family), "family", False):

@@ -36,7 +36,8 @@ def check_model(model: Any, shape: tuple[int, int, int] = MNIST_SHAPE, **paramet
         _expect(torch.equal(given, images), "It changes its input in place.")
         _expect(bool(logits.isfinite().all()), "It returns NaN or infinite logits.")
         _expect(
-            all(map(torch.equal, state, module.state_dict().values())), "Its weights or statistics change as it runs."
+            all(map(torch.equal, state, module.state_dict().values(), strict=True)),
+            "Its weights or statistics change as it runs.",
         )
         if not classifier.is_random:
             alone = torch.cat([module(image[None].clone()) for image in images])

@@ -66,6 +66,26 @@ def test_exported_programs_give_the_same_figure(project, shapes):
     assert project.accuracies()["net.pt2"] == true_accuracy(project.model, project.x, project.y)
 
 
+def test_code_may_name_types_that_it_imports_only_for_type_checking(project):
+    project.write(
+        "typed.py",
+        """
+        from typing import TYPE_CHECKING
+        import net
+        if TYPE_CHECKING:
+            from numbers import Integral
+            from torch import Tensor, nn
+
+        def build(classes: Integral | None, share: float) -> nn.Module:
+            assert share == 0.5
+            return net.build(classes)
+        """,
+    )
+    project.suite('{model: {name: "typed.py:build", classes: 10, share: 1/2}, weights: net.safetensors, label: typed}')
+    project.evaluate()
+    assert project.accuracies()["typed"] == true_accuracy(project.model, project.x, project.y)
+
+
 def test_a_module_path_with_arguments_and_an_estimator(project):
     source = """
     from safetensors.numpy import load_file

@@ -23,7 +23,7 @@ class Lanes:
     memory: dict[str, Tensor]
     """The step rule's own state, one row per lane."""
 
-    def keep(self, rows: Tensor) -> "Lanes":
+    def keep(self, rows: Tensor) -> Lanes:
         origins = self.origins[rows]
         memory = {name: values[rows] for name, values in self.memory.items()}
         return Lanes(self.threat, origins, self.points[rows], self.threat.projector(origins), memory)

@@ -30,7 +30,7 @@ def read_idx(file: Path) -> NDArray[np.uint8]:
     try:
         content = gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes()
         shape = np.frombuffer(content, ">u4", count=content[3], offset=4)
-        return np.frombuffer(content, np.uint8, offset=4 + shape.nbytes).reshape(shape)
+        return np.frombuffer(content, np.uint8, offset=4 + shape.nbytes).reshape(shape.tolist())
     except Exception as error:
         raise rbl.InputError(f"{file} is not a whole IDX file: {error}") from error
 

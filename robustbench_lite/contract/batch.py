@@ -24,16 +24,16 @@ class Batch:
     """Per-example seeds."""
 
     @classmethod
-    def of(cls, images: Tensor, labels: Tensor, seed: int) -> "Batch":
+    def of(cls, images: Tensor, labels: Tensor, seed: int) -> Batch:
         return cls(images, labels, content_keys(images, seed))
 
     def __len__(self) -> int:
         return len(self.labels)
 
-    def __getitem__(self, rows: Tensor | slice) -> "Batch":
+    def __getitem__(self, rows: Tensor | slice) -> Batch:
         return Batch(self.images[rows], self.labels[rows], self.keys[rows])
 
-    def clone(self) -> "Batch":
+    def clone(self) -> Batch:
         return Batch(self.images.clone(), self.labels.clone(), self.keys.clone())
 
     def rand(self, stream: int | Tensor, shape: Sequence[int] | None = None) -> Tensor:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 class View:
     """How a model wants its images. Set it as the `view` attribute of a model that has its own resize and crop."""
 
-    crop: "Callable[[Image], Image] | None" = None
+    crop: Callable[[Image], Image] | None = None
     size: tuple[int, int] | None = None
     """The height and width that `crop` gives."""
     channels: int | None = None

@@ -143,7 +143,7 @@ class _Function(nn.Module):
         try:
             with nn.modules.module.register_module_forward_pre_hook(enter):
                 self.function(images)
-        except (TypeError, AttributeError):
+        except TypeError, AttributeError:
             self.wants_numpy = True
         finally:
             for context in reversed(entered.values()):

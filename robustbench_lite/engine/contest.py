@@ -25,7 +25,7 @@ class BoundAttack:
     propose: Callable[..., Any]
     arguments: dict[str, Any] = field(default_factory=dict)
     fit: Callable[..., Tensor] | None = None
-    stand_in: "BoundAttack | None" = None
+    stand_in: BoundAttack | None = None
 
 
 def fit(attack: BoundAttack, oracle: Oracle, training: Examples, threat: Threat, seed: int) -> Tensor:

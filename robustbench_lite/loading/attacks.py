@@ -1,6 +1,5 @@
 """From an attack's name and parameters to code that can run."""
 
-import inspect
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 from robustbench_lite.contract.plugins import Attack
 from robustbench_lite.engine.contest import BoundAttack
 from robustbench_lite.registry import installed, load_target
-from robustbench_lite.suite.parameters import bind
+from robustbench_lite.suite.parameters import bind, signature_of
 from robustbench_lite.suite.schema import Ref, Test
 
 
@@ -19,7 +18,7 @@ def load_attack(ref: Ref, folder: Path, norm: str, target: int | None) -> BoundA
     configured, given_first = (fit, 4) if fit else (propose, 3)
     arguments = bind(configured, ref, folder, given_first, Test.model_fields)
     # The budget is enforced whether it was given or left at its default.
-    if (queries := inspect.signature(configured).parameters.get("queries")) is not None:
+    if (queries := signature_of(configured).parameters.get("queries")) is not None:
         arguments.setdefault("queries", queries.default)
     stand_in = installed().find(Attack, plugin.without_gradients) if plugin.without_gradients else None
     if stand_in is None or norm not in stand_in.norms or (target is not None and not stand_in.targeted):

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
-from typing import TypeVar
 
 import torch
 from filelock import FileLock
@@ -24,11 +23,12 @@ from robustbench_lite.store.cache import writable_folder
 from robustbench_lite.store.digests import file_digest
 from robustbench_lite.store.files import key_of, write_whole
 
-M = TypeVar("M", bound=nn.Module)
-Recipe = Callable[[M, Training], None]
+type Recipe[M] = Callable[[M, Training], None]
 
 
-def train(build: Callable[[], M], recipe: Recipe[M], dataset: str, name: str, seed: int, device: torch.device) -> M:
+def train[M: nn.Module](
+    build: Callable[[], M], recipe: Recipe[M], dataset: str, name: str, seed: int, device: torch.device
+) -> M:
     examples = load_dataset(dataset, "train")
     with isolated(device):
         reseed(seed, device)
@@ -43,7 +43,7 @@ def save_weights(model: nn.Module, path: Path) -> None:
     write_whole(path, save({key: value.contiguous().clone() for key, value in model.state_dict().items()}))
 
 
-def trained(build: Callable[[], M], recipe: Recipe[M], dataset: str, name: str) -> M:
+def trained[M: nn.Module](build: Callable[[], M], recipe: Recipe[M], dataset: str, name: str) -> M:
     """`build()`, trained by `recipe` on first use and read from the cache after that."""
     model = build()
     modules = {inspect.getmodule(code) for code in (build, recipe, *map(type, model.modules()))}

@@ -138,7 +138,7 @@ class Run:
         return {manifest["records"]: records, MANIFEST: ("{\n" + ",\n".join(lines) + "\n}\n").encode()}
 
     @classmethod
-    def from_files(cls, read: Callable[[str], bytes], origin: str) -> "Run":
+    def from_files(cls, read: Callable[[str], bytes], origin: str) -> Run:
         try:
             content = json.loads(read(MANIFEST))
             if content["format"] > FORMAT:

@@ -39,7 +39,7 @@ class Cluster:
         self._models: dict[Subject, Any] = {}
         self._lock = threading.Lock()
 
-    def __enter__(self) -> "Cluster":
+    def __enter__(self) -> Cluster:
         return self
 
     def __exit__(self, *_: object) -> None:

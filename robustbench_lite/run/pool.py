@@ -8,14 +8,12 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any
 
 import loky
 
 from robustbench_lite.contract.errors import InputError, RunError
 from robustbench_lite.run.setting import Setting
-
-T = TypeVar("T")
 
 _MAX_CPU_WORKERS = 8
 _ATTEMPTS = 2
@@ -60,7 +58,7 @@ class Pool:
         self.description, self.kind = "", "cpu"
         self._devices: list[str] = []
 
-    def __enter__(self) -> "Pool":
+    def __enter__(self) -> Pool:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -78,7 +76,7 @@ class Pool:
     def call(self, task: str, *arguments: Any) -> Any:
         return self.workers[0].call(task, *arguments)
 
-    def map(self, work: Callable[[Worker, T, T | None], Any], items: Sequence[T]) -> Iterator[tuple[T, Any]]:
+    def map[T](self, work: Callable[[Worker, T, T | None], Any], items: Sequence[T]) -> Iterator[tuple[T, Any]]:
         """Each item with its result or its exception, as they finish. `work` also gets the item it will do next."""
         return spread(work, items, self.engage(len(items)))
 
@@ -92,7 +90,7 @@ class Pool:
         return self.workers[: len(devices)]
 
 
-def spread(
+def spread[T](
     work: Callable[[Any, T, T | None], Any], items: Sequence[T], workers: Sequence[Any]
 ) -> Iterator[tuple[T, Any]]:
     waiting, lock = deque(items), threading.Lock()
@@ -131,7 +129,7 @@ def perform(task: str, setting: Setting, *arguments: Any) -> Any:
 
     try:
         return worker.perform(task, setting, *arguments)
-    except (InputError, RunError):
+    except InputError, RunError:
         raise
     except (Exception, SystemExit) as error:
         # A plugin's own exception class may not exist in the process that receives it.

@@ -17,7 +17,7 @@ class Progress:
         )
         self._task = self._bar.add_task("Starting", total=None)
 
-    def __enter__(self) -> "Progress":
+    def __enter__(self) -> Progress:
         self._bar.start()
         return self
 

@@ -40,7 +40,7 @@ class Runner:
         self.names: list[str] = []
         self._keys: dict[Job, str] = {}
 
-    def run(self, export: Callable[["Runner", Unit, Outcome], None] | None) -> None:
+    def run(self, export: Callable[[Runner, Unit, Outcome], None] | None) -> None:
         self._inspect_subjects()
         kind = (self._cluster or self._pool).kind
         ranges = {job: plan.ranges(job, self.profiles, kind != "cpu") for job in self._open_jobs()}
@@ -153,7 +153,7 @@ class Runner:
     def _weight(self, unit: Unit) -> float:
         return (unit.stop - unit.start) * plan.work_per_example(unit.job, self.profiles, len(unit.judges))
 
-    def _work(self, units: list[Unit], export: Callable[["Runner", Unit, Outcome], None] | None) -> list[Unit]:
+    def _work(self, units: list[Unit], export: Callable[[Runner, Unit, Outcome], None] | None) -> list[Unit]:
         """Do the units, and return those that must be done again."""
         again = []
         workers = self._cluster.lanes if self._cluster else self._pool.engage(len(units))

@@ -48,7 +48,7 @@ def run_suite(
     out: str | Path | None = None,
     export: str | Path | None = None,
     **options: Any,
-) -> "pandas.DataFrame":
+) -> pandas.DataFrame:
     """The rows of results.csv. Tables are written only with `out`.
 
     The options are those of `rbl evaluate`: limit, device, workers, cluster, batch_size and cache. If a cell or a

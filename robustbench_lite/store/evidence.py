@@ -27,7 +27,7 @@ class Evidence:
         write_whole(path, pack({name: getattr(self, name) for name in _ARRAYS} | {"claim": json.dumps(self.claim)}))
 
     @classmethod
-    def load(cls, path: Path) -> "Evidence":
+    def load(cls, path: Path) -> Evidence:
         try:
             arrays = unpack(path.read_bytes())
             return cls(**{name: arrays[name] for name in _ARRAYS}, claim=json.loads(arrays["claim"].item()))

@@ -28,7 +28,7 @@ class Subject:
     """Where its relative paths start."""
 
     @property
-    def bare(self) -> "Subject":
+    def bare(self) -> Subject:
         return replace(self, defenses=())
 
     @property

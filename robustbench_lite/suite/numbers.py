@@ -22,7 +22,7 @@ def read_number(text: str) -> int | float | None:
 def read_eps(value: object, norm: str) -> float:
     try:
         eps = float(read_number(value) if isinstance(value, str) else value)  # type: ignore[arg-type]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         eps = math.nan
     if isinstance(value, bool) or not 0 <= eps < math.inf:
         raise InputError(f"eps must be a number from 0 up, such as 0.03 or 8/255, but it is {value!r}.")

@@ -1,6 +1,7 @@
 """Checking parameters against the signature of the function that will get them."""
 
 import inspect
+from annotationlib import Format
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ def bind(
 
     Paths count from `folder`. `siblings` are other keys that a misspelt parameter may have been meant as.
     """
-    parameters = list(_signature(function).parameters.values())[given_first:]
+    parameters = list(signature_of(function).parameters.values())[given_first:]
     named = {p.name: p for p in parameters if p.kind in (p.KEYWORD_ONLY, p.POSITIONAL_OR_KEYWORD)}
     takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters)
     arguments = {}
@@ -37,11 +38,11 @@ def bind(
     return arguments
 
 
-def _signature(function: Callable[..., Any]) -> inspect.Signature:
+def signature_of(function: Callable[..., Any]) -> inspect.Signature:
     try:
         return inspect.signature(function, eval_str=True)
     except NameError:  # annotations imported under TYPE_CHECKING
-        return inspect.signature(function)
+        return inspect.signature(function, annotation_format=Format.FORWARDREF)
 
 
 def _convert(value: Any, parameter: inspect.Parameter, owner: str, key: str) -> Any:
@@ -51,6 +52,8 @@ def _convert(value: Any, parameter: inspect.Parameter, owner: str, key: str) -> 
         tuple[parameter.annotation],  # type: ignore[name-defined]  # a tuple, as models refuse a config
         config=ConfigDict(arbitrary_types_allowed=True, coerce_numbers_to_str=True),
     )
+    if not adapter.pydantic_complete:  # its type was imported under TYPE_CHECKING
+        return value
     problems = []
     for reading in [value, value.lower(), read_number(value) or value] if isinstance(value, str) else [value]:
         try:

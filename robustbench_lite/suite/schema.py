@@ -129,7 +129,7 @@ class Gate(_Section):
         return read_eps(value, info.data.get("norm", ""))
 
     @model_validator(mode="after")
-    def _says_something(self) -> "Gate":
+    def _says_something(self) -> Gate:
         if (self.max_drop is None) != (self.against is None) or (self.min_accuracy is None and self.max_drop is None):
             raise InputError("A gate needs `min_accuracy`, or `max_drop` together with `against`.")
         return self
