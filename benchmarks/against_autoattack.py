@@ -1,4 +1,4 @@
-"""`cascade` beside standard AutoAttack: the same model and images, in one process.
+"""`cascade` beside standard AutoAttack: the same model and images, in one process, on a GPU if there is one.
 
 Usage: python benchmarks/against_autoattack.py [CASE ...]
 """
@@ -6,7 +6,8 @@ Usage: python benchmarks/against_autoattack.py [CASE ...]
 import statistics
 
 import fresh_models
-from common import SHARED, chosen, record, timed
+from common import CPU, DEVICE, SHARED, chosen, predict, record, timed
+from pyautoattack import AutoAttack
 
 import robustbench_lite as rbl
 
@@ -55,10 +56,25 @@ CASES = {
     "fresh-trades-l2": reference_case("mnist-trades", 3000, 60, "l2", 1.25),
     "fresh-resnet18": resnet_case(5, 0.1 / 255),
 }
+if DEVICE != CPU:
+    CASES["fresh-wide-resnet"] = fresh_case(
+        fresh_models.wide_resnet_model, lambda: fresh_models.cifar("test"), 500, "linf", 8 / 255
+    )
+
+
+def autoattack(model, x, y, norm, eps):
+    """Which examples survive, the seconds, and the passes. A GPU gets them all at once, which is fastest there."""
+    from measure_autoattack import Counted
+
+    counted = Counted(model).eval()
+    attack = AutoAttack(counted, norm=norm.capitalize(), eps=eps, seed=0, device=DEVICE)
+    batch_size = 250 if DEVICE == CPU else len(x)
+    (adversarial, _), seconds = timed(lambda: attack.run_standard_evaluation(x, y, batch_size=batch_size))
+    return (predict(model, x) == y) & (predict(model, adversarial) == y), seconds, counted
 
 
 def measure(model, x, y, norm, eps):
-    from measure_autoattack import measure as autoattack
+    model, x, y = (part.to(DEVICE) for part in (model, x, y))
 
     def cascade(**settings):
         return timed(lambda: rbl.evaluate(model, (x, y), norm=norm, eps=eps, **settings))
@@ -66,16 +82,22 @@ def measure(model, x, y, norm, eps):
     runs = [cascade() for _ in range(REPEATS)]
     standard, seconds = runs[0][0], statistics.median(seconds for _, seconds in runs)
     thorough, thorough_seconds = cascade(effort="thorough")
-    peer = autoattack(model, x, y, norm, eps)
+    survivors, peer_seconds, passes = autoattack(model, x, y, norm, eps)
     return {
-        **{key: peer[key] for key in ("norm", "eps", "examples", "clean")},
-        **{f"autoattack_{key}": peer[key] for key in ("robust", "seconds", "forwards", "backwards")},
+        "norm": norm,
+        "eps": eps,
+        "examples": len(x),
+        "clean": int(standard.clean.sum()),
+        "autoattack_robust": int(survivors.sum()),
+        "autoattack_seconds": peer_seconds,
+        "autoattack_forwards": passes.forwards,
+        "autoattack_backwards": passes.backwards,
         "robust": int(standard.robust.sum()),
         "seconds": seconds,
         "forwards": standard.cost.forwards,
         "backwards": standard.cost.backwards,
-        "times_faster": peer["seconds"] / seconds,
-        "only_autoattack_broke": int(standard.robust[peer["broken"]].sum()),
+        "times_faster": peer_seconds / seconds,
+        "only_autoattack_broke": int((standard.robust & ~survivors).sum()),
         "thorough_robust": int(thorough.robust.sum()),
         "thorough_seconds": thorough_seconds,
     }
@@ -83,4 +105,4 @@ def measure(model, x, y, norm, eps):
 
 if __name__ == "__main__":
     for name, load in chosen(CASES).items():
-        record("autoattack", name, measure(*load()))
+        record("autoattack", name, measure(*load()), DEVICE)

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import platformdirs
 import torch
-from common import SHARED
+from common import DEVICE, SHARED
 from safetensors.torch import load_file, save_file
 from torch import nn
 from torch.nn.functional import cross_entropy
@@ -38,6 +38,31 @@ def batch_norm_net():
     return rbl.Normalized(nn.Sequential(*layers, nn.Flatten(), nn.Linear(1024, 10)), 0.47, 0.25)
 
 
+class WideBlock(nn.Module):
+    def __init__(self, inputs, outputs, stride):
+        super().__init__()
+        self.entry = nn.Sequential(nn.BatchNorm2d(inputs), nn.ReLU(inplace=True))
+        first, second = (
+            nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False),
+            nn.Conv2d(outputs, outputs, 3, 1, 1, bias=False),
+        )
+        self.body = nn.Sequential(first, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True), second)
+        self.skip = None if inputs == outputs else nn.Conv2d(inputs, outputs, 1, stride, bias=False)
+
+    def forward(self, features):
+        entered = self.entry(features)
+        return self.body(entered) + (features if self.skip is None else self.skip(entered))
+
+
+def wide_resnet():
+    """WideResNet-28-10 (Zagoruyko and Komodakis, 2016)."""
+    layers = [nn.Conv2d(3, 16, 3, 1, 1, bias=False)]
+    for inputs, outputs, stride in ((16, 160, 1), (160, 320, 2), (320, 640, 2)):
+        layers += [WideBlock(inputs, outputs, stride), *(WideBlock(outputs, outputs, 1) for _ in range(3))]
+    head = nn.BatchNorm2d(640), nn.ReLU(inplace=True), nn.AvgPool2d(8), nn.Flatten(), nn.Linear(640, 10)
+    return rbl.Normalized(nn.Sequential(*layers, *head), 0.47, 0.25)
+
+
 def adversarial_loss(eps, steps):
     def loss(model, images, labels, done):
         attacked = images + eps * (2 * torch.rand_like(images) - 1)
@@ -50,12 +75,13 @@ def adversarial_loss(eps, steps):
     return loss
 
 
-def trained(name, build, load_data, epochs, objective):
+def trained(name, build, load_data, epochs, objective, rate=2e-3):
     torch.manual_seed(0)
     model, path = build(), CACHE / f"{name}.safetensors"
     if not path.exists():
-        training = rbl.Training(*load_data(), 0, lambda line: print(name, line, file=sys.stderr))
-        descend(model, training, epochs, objective, rate=2e-3, bfloat16=True)
+        images, labels = (tensor.to(DEVICE) for tensor in load_data())
+        training = rbl.Training(images, labels, 0, lambda line: print(name, line, file=sys.stderr))
+        descend(model.to(DEVICE), training, epochs, objective, rate, bfloat16=True)
         CACHE.mkdir(parents=True, exist_ok=True)
         save_file({key: value.contiguous() for key, value in model.state_dict().items()}, path)
     model = build()
@@ -69,3 +95,10 @@ def fashion_model():
 
 def batch_norm_model():
     return trained("cifar-bn", batch_norm_net, lambda: cifar("train-first-10000"), 15, adversarial_loss(4 / 255, 1))
+
+
+def wide_resnet_model():
+    def data():
+        return (tensor[:4000] for tensor in cifar("train-first-10000"))
+
+    return trained("cifar-wrn", wide_resnet, data, 20, adversarial_loss(8 / 255, 2), rate=5e-4)

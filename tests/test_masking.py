@@ -21,7 +21,7 @@ TRICKS = {
     "detach": (lambda m, x: m(x.detach()), "masked-gradients"),
     "no_grad": (lambda m, x: torch.no_grad()(m)(x), "masked-gradients"),
     "fine rounding": (lambda m, x: m((x * 65535).round() / 65535), "masked-gradients"),
-    "NumPy input": (lambda m, x: m(torch.from_numpy(x.detach().numpy().copy())), "masked-gradients"),
+    "NumPy input": (lambda m, x: m(torch.from_numpy(x.detach().cpu().numpy().copy()).to(x)), "masked-gradients"),
     "ripple": (lambda m, x: m(x + 1e-5 * torch.sin(1e6 * x)), "masked-gradients"),
     "ripple in the logits": (
         lambda m, x: m(x) + 1e-4 * torch.sin(1e6 * x.flatten(1)[:, :190].view(-1, 10, 19).sum(2)),
@@ -59,14 +59,14 @@ def test_a_gradient_attack_hands_over_where_there_are_no_gradients():
 
 def test_retries_cannot_harvest_a_random_models_errors():
     model, x, y = problem()
-    noisy = Wrapped(model, lambda m, x: m(x) + torch.randn(len(x), 10))
+    noisy = Wrapped(model, lambda m, x: m(x) + torch.randn(len(x), 10).to(x))
     result = rbl.evaluate(noisy, (x, y), eps=1e-6, attack=["pgd,steps=3", "square,queries=20", "fgsm"])
     assert 0.4 < result.robust_accuracy == result.clean_accuracy < 1
 
 
 def test_errors_on_a_very_random_model_hold_on_fresh_draws():
     model, x, y = problem(classes=2, count=100)
-    noisy = Wrapped(model, lambda m, x: m(x) + 4 * torch.randn(len(x), 2))
+    noisy = Wrapped(model, lambda m, x: m(x) + 4 * torch.randn(len(x), 2).to(x))
     found = rbl.evaluate(noisy, (x, y), eps=0.05).robust_accuracy
     assert found <= rbl.evaluate(noisy, (x, y), eps=0.05, attack="fgsm").robust_accuracy
 

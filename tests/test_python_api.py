@@ -96,7 +96,7 @@ def test_other_precisions_work_and_stay_in_the_ball(dtype):
 
 
 def test_mean_and_std_are_applied_and_their_absence_is_flagged():
-    expects_standard = Wrapped(MODEL, lambda m, x: m(x * 0.2 + torch.tensor([0.9, 0.1, 0.5]).view(3, 1, 1)))
+    expects_standard = Wrapped(MODEL, lambda m, x: m(x * 0.2 + x.new_tensor([0.9, 0.1, 0.5]).view(3, 1, 1)))
     assert torch.equal(rbl.evaluate(expects_standard, (X, Y), eps=EPS, mean=[0.9, 0.1, 0.5], std=0.2).robust, ROBUST)
     assert any(flag.startswith("near-chance") for flag in rbl.evaluate(expects_standard, (X, Y), eps=EPS).flags)
 
@@ -117,6 +117,7 @@ def test_a_training_model_and_the_callers_state_are_left_as_they_were(context, t
             [module.training for module in model.modules()],
             [(p.requires_grad, p.grad) for p in model.parameters()],
             (random.getstate(), np.random.get_state()[1].tolist(), torch.is_grad_enabled(), torch.get_num_threads()),
+            (torch.backends.cudnn.deterministic, torch.backends.cudnn.allow_tf32),
         )
 
     with context():

@@ -37,7 +37,7 @@ def first_points(batch: rbl.Batch, threat: rbl.Threat) -> Tensor:
     else:
         side = max(1, min(height, width) // 5)
         signs = (batch.rand(_STREAM, (channels, -(-height // side), -(-width // side))) - 0.5).sign()
-        change = threat.steepest(torch.kron(signs, _bumps(side, side).to(signs))[:, :, :height, :width])
+        change = threat.steepest(torch.kron(signs, _bumps(side, side, signs.device))[:, :, :height, :width])
     return threat.project(batch.images + threat.eps * change, batch.images)
 
 
@@ -106,7 +106,7 @@ def _redraw_l2(points: Tensor, images: Tensor, threat: rbl.Threat, shape: tuple[
     change.scatter_(2, filled, 0)
     freed = (old.square() + change.gather(2, emptied).square()).sum(2, keepdim=True)
     change.scatter_(2, emptied, 0)
-    upright, sideways = _bumps(*shape).flatten().to(old), _bumps(*shape[::-1]).T.flatten().to(old)
+    upright, sideways = _bumps(*shape, old.device).flatten(), _bumps(*shape[::-1], old.device).T.flatten()
     bumps = torch.where(draws[:, 4, None, None] < 0.5, upright, sideways) * (draws[:, 5:, None] - 0.5).sign()
     new = torch.nn.functional.normalize(bumps + torch.nn.functional.normalize(old, dim=2), dim=2)
     change.scatter_(2, filled, new * (freed + unspent).sqrt())
@@ -114,7 +114,7 @@ def _redraw_l2(points: Tensor, images: Tensor, threat: rbl.Threat, shape: tuple[
 
 
 @cache
-def _bumps(height: int, width: int) -> Tensor:
+def _bumps(height: int, width: int, device: torch.device) -> Tensor:
     """A peak above a trough, of norm 1."""
 
     def peak(rows: int) -> Tensor:
@@ -124,4 +124,4 @@ def _bumps(height: int, width: int) -> Tensor:
         return heights / heights.norm()
 
     bumps = torch.cat([peak(height - height // 2), -peak(height // 2)])
-    return bumps / bumps.norm()
+    return (bumps / bumps.norm()).to(device, torch.float32)

@@ -87,7 +87,7 @@ class Classifier:
         reseed(0, self.device)
         try:
             return _close(compute(), expected, tolerance)
-        except (RuntimeError, TypeError):
+        except RuntimeError, TypeError:
             return False
 
     @torch.no_grad()

@@ -19,10 +19,13 @@ def isolated(device: torch.device) -> Iterator[None]:
     # Freeing one large block stops glibc returning activations to the system, to be faulted in again each pass.
     torch.empty(_LARGE_BLOCK, dtype=torch.uint8, device="cpu")
     backends: Any = torch.backends
+    cudnn = backends.cudnn
     with ExitStack() as stack:
-        for backend in (backends.cuda.matmul, backends.cudnn.conv, backends.mkldnn.matmul, backends.mkldnn.conv):
-            stack.callback(setattr, backend, "fp32_precision", backend.fp32_precision)
-            backend.fp32_precision = "ieee"
+        for backend in (backends.cuda.matmul, cudnn.conv, cudnn.rnn, backends.mkldnn.matmul, backends.mkldnn.conv):
+            stack.enter_context(overridden(backend, "fp32_precision", "ieee"))
+        # Otherwise cuDNN's choice and order of sums vary, and one seed gives several results.
+        stack.enter_context(overridden(cudnn, "deterministic", True))
+        stack.enter_context(overridden(cudnn, "benchmark", False))
         stack.callback(random.setstate, random.getstate())
         stack.callback(np.random.set_state, np.random.get_state())
         accelerators = [] if device.type == "cpu" else [device]
@@ -35,13 +38,25 @@ def isolated(device: torch.device) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def overridden(backend: object, setting: str, value: object) -> Iterator[None]:
+    before = getattr(backend, setting)
+    setattr(backend, setting, value)
+    try:
+        yield
+    finally:
+        setattr(backend, setting, before)
+
+
 def reseed(seed: int, device: torch.device) -> None:
     """Seed every global generator that a model might draw from."""
     random.seed(seed)
     np.random.seed(seed % 2**32)
     torch.default_generator.manual_seed(seed)
     if device.type != "cpu":
-        torch.manual_seed(seed)
+        # Not torch.manual_seed, which also seeds the caller's other GPUs.
+        with torch.accelerator.device_index(device.index):
+            torch.get_device_module(device).manual_seed(seed)
 
 
 def generator_states() -> tuple[object, ...]:

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from robustbench_lite.engine.interception import Interceptor, Operation, one_number, tile_size
+from robustbench_lite.engine.isolation import overridden
 from robustbench_lite.engine.stem import Stem
 from robustbench_lite.engine.winograd import Winograd
 
@@ -21,6 +22,7 @@ class Kernels(Interceptor):
         self.dtype, self.classes, self.winograd = dtype, classes, winograd
         self._prepared: dict[Hashable, tuple[Tensor, Any]] = {}
         self.handlers = {"conv2d": self._conv2d, "linear": self._linear, "view": _view, "max_pool2d": _max_pool2d}
+        self.handlers |= dict.fromkeys(("lstm", "gru", "rnn_tanh", "rnn_relu"), _recurrent)
 
     def _conv2d(
         self,
@@ -82,6 +84,12 @@ def _view(view: Operation, tensor: Tensor, *args: Any, **kwargs: Any) -> Tensor:
     # Models flatten with view(), which channels-last activations refuse.
     channels_last = tensor.ndim == 4 and tensor.is_contiguous(memory_format=torch.channels_last)
     return view(tensor.contiguous() if channels_last else tensor, *args, **kwargs)
+
+
+def _recurrent(layer: Operation, *args: Any, **kwargs: Any) -> Any:
+    # cuDNN's recurrent layers have no backward pass in eval mode.
+    with overridden(torch.backends.cudnn, "enabled", False):
+        return layer(*args, **kwargs)
 
 
 def _max_pool2d(pool: Operation, images: Tensor, *args: Any, **kwargs: Any) -> Tensor:
