@@ -12,13 +12,13 @@ import psutil
 import torch
 
 import robustbench_lite as rbl
-from robustbench_lite.engine.devices import describe, has_fast_bfloat16, pick_device
+from robustbench_lite.engine.devices import describe, has_fast_bfloat16
 
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT.parent / "shared"
 RESULTS = ROOT / "benchmarks" / "results"
 CPU = torch.device("cpu")
-DEVICE = pick_device() if torch.cuda.is_available() else CPU
+DEVICE = torch.device("cuda") if torch.cuda.is_available() else CPU
 sys.path.append(str(SHARED / "reference"))
 
 

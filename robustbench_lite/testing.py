@@ -35,8 +35,9 @@ def check_model(model: Any, shape: tuple[int, int, int] = MNIST_SHAPE, **paramet
         logits = module(given)
         _expect(torch.equal(given, images), "It changes its input in place.")
         _expect(bool(logits.isfinite().all()), "It returns NaN or infinite logits.")
+        after = module.state_dict().values()
         _expect(
-            all(map(torch.equal, state, module.state_dict().values(), strict=True)),
+            len(after) == len(state) and all(map(torch.equal, state, after, strict=True)),
             "Its weights or statistics change as it runs.",
         )
         if not classifier.is_random:

@@ -97,6 +97,10 @@ def test_the_conformance_checks_can_fail():
         check_defense(lambda model: rbl.Preprocessed(model, lambda x: x - x.mean(0)))
     with pytest.raises(AssertionError, match="in place"):
         check_model(lambda x: x.mul_(2).flatten(1)[:, :10])
+    growing = nn.Flatten()
+    growing.register_forward_hook(lambda m, *_: m.register_buffer(f"seen{len(m.state_dict())}", torch.zeros(1)))
+    with pytest.raises(AssertionError, match="change as it runs"):
+        check_model(growing)
     with pytest.raises(AssertionError, match="depends on its batch"):
         check_attack(lambda model, batch, threat: threat.project(torch.rand_like(batch.images), batch.images))
 
